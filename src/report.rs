@@ -1,0 +1,147 @@
+//! What hoist tells its caller about a run.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::fmt;
+
+/// An optimized module or component, or a native artifact, and how it came about.
+#[derive(Clone, Debug)]
+pub struct Output {
+    pub bytes: Vec<u8>,
+    pub report: Report,
+}
+
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Report {
+    /// How many functions got hoist's code.
+    pub rewritten: usize,
+    /// How many did not improve and keep their bytes.
+    pub unchanged: usize,
+    /// How many were passed through.
+    pub declined: usize,
+    /// The declined functions, in input order. With remarks or IR asked for, all functions.
+    pub functions: Vec<FunctionReport>,
+    /// Things that the user should know, such as debug information that was dropped.
+    pub notices: Vec<String>,
+}
+
+impl Report {
+    /// Counts a function, and keeps its report if that has something to say.
+    pub(crate) fn add(&mut self, function: FunctionReport) {
+        match &function.fate {
+            Fate::Rewritten => self.rewritten += 1,
+            Fate::Unchanged => self.unchanged += 1,
+            Fate::Declined(why) => {
+                self.declined += 1;
+                if let Declined::Internal(error) = why {
+                    let name = function.label();
+                    self.notices.push(format!("internal error in {name}, left as it was: {error}"));
+                }
+            }
+        }
+        if function.detailed || matches!(function.fate, Fate::Declined(_)) {
+            self.functions.push(function);
+        }
+    }
+
+    /// How many functions were declined for each reason.
+    pub fn reasons_declined(&self) -> BTreeMap<&Declined, usize> {
+        let mut counts = BTreeMap::new();
+        for function in &self.functions {
+            if let Fate::Declined(why) = &function.fate {
+                *counts.entry(why).or_default() += 1;
+            }
+        }
+        counts
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct FunctionReport {
+    /// The position of its module among the core modules of a component; 0 for a lone module.
+    pub module: u32,
+    /// Its index in that module, imports included.
+    pub index: u32,
+    /// Its name in the name section. This is the module author's text: escape it for display.
+    pub name: Option<String>,
+    /// Where its body starts in the input's binary form.
+    pub offset: usize,
+    pub fate: Fate,
+    /// How many transformations asked the gate for leave.
+    pub steps: u32,
+    pub remarks: Vec<Remark>,
+    pub ir: Option<String>,
+    pub(crate) detailed: bool,
+}
+
+impl FunctionReport {
+    /// Names the function in a form that is safe to print on a terminal.
+    pub fn label(&self) -> String {
+        match &self.name {
+            Some(name) => format!("function {} ({})", self.index, name.escape_debug()),
+            None => format!("function {}", self.index),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Fate {
+    Rewritten,
+    Unchanged,
+    Declined(Declined),
+}
+
+/// Why a function was passed through.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Declined {
+    /// It uses something that hoist does not lower.
+    Feature(Cow<'static, str>),
+    /// It is over the named work budget or size limit.
+    Budget(&'static str),
+    /// The options or the engine's settings leave it to others.
+    Setting(Cow<'static, str>),
+    /// hoist has a bug. Only this reason fails a strict run.
+    Internal(String),
+}
+
+impl fmt::Display for Declined {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Declined::Feature(feature) => write!(f, "uses {feature}"),
+            Declined::Budget(budget) => write!(f, "over the limit on {budget}"),
+            Declined::Setting(setting) => f.write_str(setting),
+            Declined::Internal(error) => write!(f, "internal error: {error}"),
+        }
+    }
+}
+
+/// One transformation that was done, or considered and not done.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Remark {
+    pub pass: &'static str,
+    /// The offset of the operator or loop concerned, in the input's binary form.
+    pub offset: u32,
+    pub verdict: Verdict,
+    /// What was done, or why it was refused.
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    Done,
+    Refused,
+    /// It would have been done, but for [`Options::limit`](crate::Options::limit).
+    Vetoed,
+}
+
+impl fmt::Display for Remark {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let verdict = match self.verdict {
+            Verdict::Done => "",
+            Verdict::Refused => " refused:",
+            Verdict::Vetoed => " vetoed:",
+        };
+        write!(f, "{:#x} {}:{verdict} {}", self.offset, self.pass, self.message)
+    }
+}
