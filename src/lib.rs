@@ -3,8 +3,21 @@
 //! [`optimize`] rewrites a module or component as better Wasm. With the `native` feature,
 //! `precompile` takes the place of Wasmtime's `Engine::precompile_module`.
 
+// The stages are public for this package's tests and fuzzers, and change without notice.
+#[doc(hidden)]
+pub mod analysis;
+#[doc(hidden)]
+pub mod ir;
+#[doc(hidden)]
+pub mod job;
+#[doc(hidden)]
+pub mod parse;
+#[doc(hidden)]
+pub mod target;
+
 mod options;
 mod report;
 
 pub use options::{Limit, Options, Passes, Rewrite};
+pub use parse::to_binary;
 pub use report::{Declined, Fate, FunctionReport, Output, Remark, Report, Verdict};

@@ -1,0 +1,30 @@
+//! The intermediate representation: SSA with block parameters and Wasm's own operators.
+//!
+//! - Control flow is reducible, and every pass keeps it so.
+//! - Constants are values that belong to no block. A back end makes them where they are used.
+//! - A trap is an effect of an instruction, not an edge.
+//! - The fuel counter is an ordinary `i64` value, and a charge is an ordinary addition.
+//! - A [`Terminator`] is a kind, operands and any number of edges. Code that walks or copies the
+//!   graph ignores the kind, so a call with exception edges is one more kind.
+//! - References keep their full Wasm type and are opaque: no operator turns one into an integer.
+
+mod builder;
+mod effects;
+mod function;
+mod integer;
+mod module;
+mod op;
+mod print;
+mod read;
+mod table;
+
+pub use builder::Builder;
+pub use effects::{Effects, State};
+pub use function::{
+    Block, BlockData, Const, Def, Edge, Flow, Function, Inst, InstData, Terminator, Value, Values,
+};
+pub use integer::Width;
+pub use module::{Global, ModuleInfo};
+pub use op::{Access, Addressing, Callee, Op, Trap};
+pub use table::{AccessKind, Cmp, IntOp, LaneOp, Numeric};
+pub use wasmparser::ValType as Type;

@@ -1,0 +1,210 @@
+//! What an instruction does, and its types.
+
+use super::{AccessKind, Cmp, IntOp, LaneOp, ModuleInfo, Numeric, Type, Width};
+use smallvec::SmallVec;
+
+/// Immediates are indices into the module's own index spaces.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Op {
+    Int(IntOp, Width),
+    Compare(Cmp, Width),
+    Numeric(Numeric),
+    Lane(LaneOp, u8),
+    Shuffle([u8; 16]),
+    /// Operands as in Wasm: the value if true, the value if false, the condition.
+    Select,
+    Access(Access),
+    /// `global.get` of a mutable global.
+    GlobalGet(u32),
+    /// `global.get` of an immutable global whose value is not known.
+    GlobalConst(u32),
+    GlobalSet(u32),
+    Call(Callee),
+    MemorySize(u32),
+    MemoryGrow(u32),
+    MemoryFill(u32),
+    MemoryCopy {
+        to: u32,
+        from: u32,
+    },
+    MemoryInit {
+        memory: u32,
+        data: u32,
+    },
+    DataDrop(u32),
+    TableGet(u32),
+    TableSet(u32),
+    TableSize(u32),
+    TableGrow(u32),
+    TableFill(u32),
+    TableCopy {
+        to: u32,
+        from: u32,
+    },
+    TableInit {
+        table: u32,
+        elements: u32,
+    },
+    ElemDrop(u32),
+    RefIsNull,
+    RefFunc(u32),
+
+    // The engine's checks, which the parser attaches where the target has them.
+    /// Reads the store's fuel counter, which starts at minus the budget and climbs.
+    FuelLoad,
+    FuelStore,
+    /// Gives back its operand, the counter, if that is negative. Otherwise the host runs, and
+    /// either traps or supplies a new counter.
+    FuelCheck,
+    /// Runs the host if the epoch has reached its deadline.
+    EpochCheck,
+
+    // What checks are made of on a native target. The two above never reach a back end.
+    /// The host address of a memory. Unless it is `fixed`, it changes when the host runs.
+    MemoryBase {
+        memory: u32,
+        fixed: bool,
+    },
+    /// A memory's length in bytes, as an `i64`.
+    MemoryLength(u32),
+    /// The engine's epoch, which another thread can change at any time.
+    EpochNow,
+    EpochDeadline,
+    /// The runtime's answer to a spent counter. It works on the store's counter, and may trap.
+    Refuel,
+    /// The runtime's answer to a passed deadline. It sets the next deadline, or traps.
+    NewEpoch,
+    /// [`Op::Select`] on integers, which no branch may implement and no branch may justify folding.
+    SpectreSelect,
+    /// Traps if its operand is not zero.
+    TrapIf(Trap),
+    /// The high half of the product of two `i64` values.
+    MulHigh {
+        signed: bool,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Callee {
+    Direct(u32),
+    /// The index into the table is the last operand.
+    Indirect {
+        ty: u32,
+        table: u32,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Access {
+    pub kind: AccessKind,
+    pub addressing: Addressing,
+    pub memory: u32,
+    /// Added to the first operand without wrapping. With a host address, it fits in an `i32`.
+    pub offset: u64,
+    /// The base-2 logarithm of the alignment hint.
+    pub align: u8,
+    pub lane: u8,
+}
+
+impl Access {
+    /// The distance from the first operand to the end of the bytes accessed.
+    pub fn reach(self) -> u64 {
+        self.offset.saturating_add(self.kind.size())
+    }
+}
+
+/// What the first operand of a load or store is, and so what is left of its bounds check.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Addressing {
+    /// An index into the memory, with Wasm's check. It never reaches the native back end.
+    Index,
+    /// A host address that may be null or in a guard region. The fault is the trap.
+    Faulting,
+    /// A host address that is in bounds whenever control gets here.
+    Proven,
+}
+
+/// The traps that are not implied by an operator.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Trap {
+    Unreachable,
+    MemoryOutOfBounds,
+}
+
+pub type Types = SmallVec<[Type; 4]>;
+
+impl Callee {
+    /// The types of the operands and of the results.
+    pub fn signature(self, module: &ModuleInfo) -> (Types, Types) {
+        let (ty, index) = match self {
+            Callee::Direct(function) => (module.function_type(function), None),
+            Callee::Indirect { ty, table } => {
+                (module.func_type(ty), Some(module.tables[table as usize].index_type()))
+            }
+        };
+        (ty.params().iter().copied().chain(index).collect(), Types::from_slice(ty.results()))
+    }
+}
+
+impl Op {
+    /// The types of the operands and of the results. The selects and `RefIsNull` take theirs from
+    /// `first`, the type of the first operand.
+    pub fn signature(self, module: &ModuleInfo, first: impl FnOnce() -> Type) -> (Types, Types) {
+        use Type::{I32, I64, V128};
+        let of = |params: &[Type], results: &[Type]| {
+            (Types::from_slice(params), Types::from_slice(results))
+        };
+        let address = |memory: u32| module.memories[memory as usize].index_type();
+        let slot = |table: u32| module.tables[table as usize].index_type();
+        let element = |table: u32| Type::Ref(module.tables[table as usize].element_type);
+        let global = |global: u32| module.globals[global as usize].ty;
+        let copy = |to, from| of(&[to, from, if to == I64 { from } else { I32 }], &[]);
+        match self {
+            Op::Int(_, width) => of(&[width.ty(); 2], &[width.ty()]),
+            Op::Compare(_, width) => of(&[width.ty(); 2], &[I32]),
+            Op::Numeric(op) => of(op.params(), &[op.result()]),
+            Op::Lane(op, _) => of(op.params(), &[op.result()]),
+            Op::Shuffle(_) => of(&[V128; 2], &[V128]),
+            Op::Select | Op::SpectreSelect => {
+                let ty = first();
+                of(&[ty, ty, I32], &[ty])
+            }
+            Op::Access(Access { kind, addressing, memory, .. }) => {
+                let base = if addressing == Addressing::Index { address(memory) } else { I64 };
+                match kind.operand() {
+                    Some(operand) => of(&[base, operand], kind.result().as_slice()),
+                    None => of(&[base], kind.result().as_slice()),
+                }
+            }
+            Op::GlobalGet(index) | Op::GlobalConst(index) => of(&[], &[global(index)]),
+            Op::GlobalSet(index) => of(&[global(index)], &[]),
+            Op::Call(callee) => callee.signature(module),
+            Op::MemorySize(memory) => of(&[], &[address(memory)]),
+            Op::MemoryGrow(memory) => of(&[address(memory)], &[address(memory)]),
+            Op::MemoryFill(memory) => of(&[address(memory), I32, address(memory)], &[]),
+            Op::MemoryCopy { to, from } => copy(address(to), address(from)),
+            Op::MemoryInit { memory, .. } => of(&[address(memory), I32, I32], &[]),
+            Op::TableGet(table) => of(&[slot(table)], &[element(table)]),
+            Op::TableSet(table) => of(&[slot(table), element(table)], &[]),
+            Op::TableSize(table) => of(&[], &[slot(table)]),
+            Op::TableGrow(table) => of(&[element(table), slot(table)], &[slot(table)]),
+            Op::TableFill(table) => of(&[slot(table), element(table), slot(table)], &[]),
+            Op::TableCopy { to, from } => copy(slot(to), slot(from)),
+            Op::TableInit { table, .. } => of(&[slot(table), I32, I32], &[]),
+            Op::RefIsNull => of(&[first()], &[I32]),
+            Op::RefFunc(_) => of(&[], &[Type::FUNCREF]),
+            Op::DataDrop(_) | Op::ElemDrop(_) | Op::EpochCheck | Op::Refuel | Op::NewEpoch => {
+                of(&[], &[])
+            }
+            Op::FuelLoad
+            | Op::MemoryBase { .. }
+            | Op::MemoryLength(_)
+            | Op::EpochNow
+            | Op::EpochDeadline => of(&[], &[I64]),
+            Op::FuelStore => of(&[I64], &[]),
+            Op::FuelCheck => of(&[I64], &[I64]),
+            Op::TrapIf(_) => of(&[I32], &[]),
+            Op::MulHigh { .. } => of(&[I64; 2], &[I64]),
+        }
+    }
+}
