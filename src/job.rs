@@ -1,9 +1,13 @@
 //! Takes one function from Wasm through the passes to a back end, and contains what goes wrong.
 
 use crate::ir::{Function, ModuleInfo};
+use crate::parse::parse_function;
+use crate::passes::{self, Context, Gate};
 use crate::target::Target;
-use crate::{Declined, Fate, FunctionReport, Options};
-use anyhow::Result;
+use crate::{Declined, Fate, FunctionReport, Options, Rewrite};
+use anyhow::{Result, bail};
+use std::any::Any;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use wasmparser::FunctionBody;
 
 /// What the functions of one module share.
@@ -31,19 +35,48 @@ impl Job<'_> {
         &self,
         index: u32,
         body: &FunctionBody,
-        _emit: impl FnOnce(Optimized) -> Result<Option<Code>, Declined>,
+        emit: impl FnOnce(Optimized) -> Result<Option<Code>, Declined>,
     ) -> Result<(Option<Code>, FunctionReport)> {
+        let Job { module, target, options, .. } = *self;
+        let offset = body.range().start;
+        let mut cx = Context { module, target, gate: Gate::new(options, offset) };
+        let mut ir = None;
+        let attempt = catch_unwind(AssertUnwindSafe(|| {
+            if options.rewrite == Rewrite::Nothing {
+                return Err(Declined::Setting("rewriting is switched off".into()));
+            }
+            let mut func = parse_function(module, target, index, body)?;
+            passes::run_pipeline(&mut func, &mut cx, options)?;
+            ir = options.keep_ir.then(|| func.to_string());
+            emit(Optimized { func, grew_for_speed: cx.gate.grew_for_speed })
+        }));
+        let (code, fate) = match attempt.unwrap_or_else(|panic| Err(crash(&*panic, &cx.gate))) {
+            Ok(Some(code)) => (Some(code), Fate::Rewritten),
+            Ok(None) => (None, Fate::Unchanged),
+            Err(why) => (None, Fate::Declined(why)),
+        };
+        let detailed = options.remarks || options.keep_ir;
+        let is_kept = detailed || matches!(fate, Fate::Declined(_));
         let report = FunctionReport {
             module: self.module_number,
             index,
-            name: None,
-            offset: body.range().start,
-            fate: Fate::Declined(Declined::Setting("rewriting is switched off".into())),
-            steps: 0,
-            remarks: Vec::new(),
-            ir: None,
-            detailed: false,
+            name: module.function_names.get(&index).filter(|_| is_kept).map(|&name| name.into()),
+            offset,
+            fate,
+            steps: cx.gate.steps,
+            remarks: cx.gate.remarks,
+            ir,
+            detailed,
         };
-        Ok((None, report))
+        if let (true, Fate::Declined(Declined::Internal(error))) = (options.strict, &report.fate) {
+            bail!("internal error in {}: {error}", report.label());
+        }
+        Ok((code, report))
     }
+}
+
+fn crash(panic: &(dyn Any + Send), gate: &Gate) -> Declined {
+    let message = panic.downcast_ref::<String>().map(String::as_str);
+    let message = message.or(panic.downcast_ref().copied()).unwrap_or("a panic");
+    Declined::Internal(format!("{message} (last pass: {})", gate.pass))
 }

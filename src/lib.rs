@@ -13,11 +13,15 @@ pub mod job;
 #[doc(hidden)]
 pub mod parse;
 #[doc(hidden)]
+pub mod passes;
+#[doc(hidden)]
 pub mod target;
 
 mod options;
 mod report;
+mod ssa;
 
 pub use options::{Limit, Options, Passes, Rewrite};
 pub use parse::to_binary;
+pub use passes::pass_names;
 pub use report::{Declined, Fate, FunctionReport, Output, Remark, Report, Verdict};

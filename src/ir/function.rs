@@ -234,6 +234,12 @@ impl Function {
         }
     }
 
+    /// The position of a parameter in its block.
+    pub fn param_slot(&self, param: Value) -> usize {
+        let Def::Param(block) = self.def(param) else { panic!("{param} is not a parameter") };
+        self[block].params.iter().position(|&other| other == param).expect("a listed parameter")
+    }
+
     pub fn as_const(&self, value: Value) -> Option<Const> {
         match self.def(value) {
             Def::Const(constant) => Some(constant),

@@ -1,6 +1,14 @@
 //! From Wasm to the IR.
+//!
+//! A function body is read once, front to back, with explicit stacks. The target's checks are
+//! attached here, to the original operators, so no later change can alter what they bill.
 
+mod body;
+mod checks;
+mod control;
+mod features;
 mod input;
 mod module;
 
+pub use body::parse_function;
 pub use input::to_binary;

@@ -1,0 +1,301 @@
+//! Reads a function body: the operand stack, locals, and every operator that is not control flow.
+
+use super::checks::{Literal, Meter};
+use super::control::Frame;
+use super::features::{admit_entities, admit_types, refuse_operator};
+use super::module::literal;
+use crate::Declined;
+use crate::analysis::Cfg;
+use crate::ir::{
+    Block, Builder, Callee, Cmp, Const, Flow, Function, ModuleInfo, Op, Trap, Type, Value, Values,
+    Width,
+};
+use crate::ssa::{Variable, Variables};
+use crate::target::Target;
+use wasmparser::{BinaryReaderError, FunctionBody, Operator, RefType};
+
+impl From<BinaryReaderError> for Declined {
+    fn from(error: BinaryReaderError) -> Declined {
+        Declined::Internal(format!("a validated body does not read: {error}"))
+    }
+}
+
+/// Translates the valid `body` of function `index`.
+pub fn parse_function(
+    module: &ModuleInfo,
+    target: &Target,
+    index: u32,
+    body: &FunctionBody,
+) -> Result<Function, Declined> {
+    let ty = module.function_type(index);
+    admit_types(ty.params().iter().chain(ty.results()))?;
+    let offset = body.range().start as u32;
+    let mut func = Function::default();
+    func.results = ty.results().to_vec();
+    let entry = func.new_block(offset);
+    func.layout.push(entry);
+    let mut parser = Parser {
+        module,
+        target,
+        func,
+        block: Some(entry),
+        offset,
+        run: 0,
+        stack: Vec::new(),
+        frames: vec![Frame::function(ty.results())],
+        arms: 0,
+        locals: Vec::new(),
+        variables: Variables::default(),
+        meter: Meter::default(),
+    };
+    for &ty in ty.params() {
+        let param = parser.func.add_param(entry, ty);
+        parser.declare_local(Operand::computed(param));
+    }
+    for declaration in body.get_locals_reader()? {
+        let (count, ty) = declaration?;
+        admit_types(&[ty])?;
+        let zero = parser.constant(Const::from_bits(ty, 0));
+        (0..count).for_each(|_| _ = parser.declare_local(zero));
+    }
+    parser.enter_function();
+
+    let mut operators = body.get_operators_reader()?;
+    while !operators.eof() {
+        let (operator, offset) = operators.read_with_offset()?;
+        parser.offset = offset as u32;
+        if parser.block.is_some() {
+            parser.bill(&operator);
+            parser.operator(&operator)?;
+        } else {
+            parser.skip(&operator)?;
+        }
+    }
+
+    let Parser { mut func, variables, meter, .. } = parser;
+    let cfg = Cfg::new(&func);
+    variables.finish(&mut func, &cfg)?;
+    meter.settle_doubts(&mut func, &cfg)?;
+    Ok(func)
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Operand {
+    pub value: Value,
+    pub literal: Literal,
+}
+
+impl Operand {
+    pub fn computed(value: Value) -> Operand {
+        Operand { value, literal: Literal::No }
+    }
+}
+
+pub(super) struct Local {
+    variable: Variable,
+    /// Its value, for as long as [`Parser::run`] is `run`.
+    value: Value,
+    run: u32,
+    /// What the last `local.set` in the text stored, and how many arms had been opened by then.
+    literal: Literal,
+    arms: u32,
+    /// The depth of the frame that held that `local.set`.
+    depth: usize,
+}
+
+pub(super) struct Parser<'a> {
+    pub module: &'a ModuleInfo<'a>,
+    pub target: &'a Target,
+    pub func: Function,
+    /// `None` in unreachable code.
+    pub block: Option<Block>,
+    /// Of the current operator.
+    pub offset: u32,
+    /// Numbers the runs of blocks that control enters only at the top.
+    pub run: u32,
+    pub stack: Vec<Operand>,
+    pub frames: Vec<Frame>,
+    /// How many blocks, loops and arms of an `if` have been opened.
+    pub arms: u32,
+    pub locals: Vec<Local>,
+    pub variables: Variables,
+    pub meter: Meter,
+}
+
+impl Parser<'_> {
+    fn operator(&mut self, operator: &Operator) -> Result<(), Declined> {
+        use Operator as O;
+        let op = match *operator {
+            O::LocalGet { local_index } => {
+                let operand = self.get_local(local_index as usize);
+                return self.push(operand);
+            }
+            O::LocalSet { local_index } | O::LocalTee { local_index } => {
+                let operand = self.pop();
+                self.set_local(local_index as usize, operand);
+                return if matches!(operator, O::LocalTee { .. }) {
+                    self.push(operand)
+                } else {
+                    Ok(())
+                };
+            }
+            O::Nop => return Ok(()),
+            O::Drop => {
+                self.pop();
+                return Ok(());
+            }
+            O::I32Eqz | O::I64Eqz => {
+                let width = if matches!(operator, O::I32Eqz) { Width::W32 } else { Width::W64 };
+                self.push_constant(Const::from_bits(width.ty(), 0))?;
+                Op::Compare(Cmp::Eq, width)
+            }
+            O::Select => Op::Select,
+            O::TypedSelect { ty } => admit_types(&[ty]).map(|()| Op::Select)?,
+            O::GlobalGet { global_index } => {
+                let global = self.module.globals[global_index as usize];
+                match global.literal {
+                    Some(constant) => return self.push_constant(constant),
+                    None if global.mutable => Op::GlobalGet(global_index),
+                    None => Op::GlobalConst(global_index),
+                }
+            }
+            O::GlobalSet { global_index } => Op::GlobalSet(global_index),
+            O::Call { function_index } => Op::Call(Callee::Direct(function_index)),
+            O::CallIndirect { type_index, table_index } => {
+                Op::Call(Callee::Indirect { ty: type_index, table: table_index })
+            }
+            O::MemorySize { mem } => Op::MemorySize(mem),
+            O::MemoryGrow { mem } => Op::MemoryGrow(mem),
+            O::MemoryFill { mem } => Op::MemoryFill(mem),
+            O::MemoryCopy { dst_mem, src_mem } => Op::MemoryCopy { to: dst_mem, from: src_mem },
+            O::MemoryInit { data_index, mem } => Op::MemoryInit { memory: mem, data: data_index },
+            O::DataDrop { data_index } => Op::DataDrop(data_index),
+            O::TableGet { table } => Op::TableGet(table),
+            O::TableSet { table } => Op::TableSet(table),
+            O::TableSize { table } => {
+                let ty = self.module.tables[table as usize];
+                if ty.maximum == Some(ty.initial) {
+                    return self
+                        .push_constant(Const::from_bits(ty.index_type(), ty.initial.into()));
+                }
+                Op::TableSize(table)
+            }
+            O::TableGrow { table } => Op::TableGrow(table),
+            O::TableFill { table } => Op::TableFill(table),
+            O::TableCopy { dst_table: to, src_table: from } => Op::TableCopy { to, from },
+            O::TableInit { elem_index, table } => Op::TableInit { table, elements: elem_index },
+            O::ElemDrop { elem_index } => Op::ElemDrop(elem_index),
+            O::RefNull { hty } => {
+                let ty = RefType::new(true, hty).ok_or_else(|| refuse_operator(operator))?;
+                admit_types(&[Type::Ref(ty)])?;
+                return self.push_constant(Const::Null(ty));
+            }
+            O::RefIsNull => {
+                let reference = self.func.producer(self.stack[self.stack.len() - 1].value);
+                if reference.is_some_and(|inst| matches!(inst.op, Op::RefFunc(_))) {
+                    self.pop();
+                    let value = self.func.int(Width::W32, 0);
+                    return self.push(Operand { value, literal: Literal::Perhaps });
+                }
+                Op::RefIsNull
+            }
+            O::RefFunc { function_index } => Op::RefFunc(function_index),
+            O::I8x16Shuffle { lanes } => Op::Shuffle(lanes),
+            _ if let Some(constant) = literal(operator) => return self.push_constant(constant),
+            _ if let Some(op) = Op::from_table(operator) => op,
+            _ => return self.control(operator),
+        };
+        self.instruction(op, operator)
+    }
+
+    fn instruction(&mut self, op: Op, operator: &Operator) -> Result<(), Declined> {
+        let first = if op == Op::Select { 3 } else { 1 };
+        let first_type = || self.func.ty(self.stack[self.stack.len() - first].value);
+        let (params, results) = op.signature(self.module, first_type);
+        admit_types(params.iter().chain(&results))?;
+        admit_entities(op, self.module)?;
+        if self.always_traps(op) {
+            self.leave(Flow::Trap(Trap::MemoryOutOfBounds), 0);
+            return Ok(());
+        }
+        self.before(op, operator);
+        let args = self.pop_values(params.len());
+        let (block, inst) = (self.here(), self.func.new_inst(op, &args, &results, self.offset));
+        self.func[block].insts.push(inst);
+        self.stack.extend(self.func[inst].results().map(Operand::computed));
+        self.after(op);
+        Ok(())
+    }
+
+    /// The current block, in reachable code.
+    pub fn here(&self) -> Block {
+        self.block.expect("reachable code")
+    }
+
+    pub fn builder(&mut self) -> Builder<'_> {
+        Builder { block: self.here(), offset: self.offset, func: &mut self.func }
+    }
+
+    fn constant(&mut self, constant: Const) -> Operand {
+        let value = self.func.constant(constant);
+        Operand { value, literal: self.func.as_int(value).map_or(Literal::No, Literal::Yes) }
+    }
+
+    fn push_constant(&mut self, constant: Const) -> Result<(), Declined> {
+        let operand = self.constant(constant);
+        self.push(operand)
+    }
+
+    fn push(&mut self, operand: Operand) -> Result<(), Declined> {
+        self.stack.push(operand);
+        Ok(())
+    }
+
+    pub fn pop(&mut self) -> Operand {
+        self.stack.pop().expect("a valid body")
+    }
+
+    pub fn top_values(&self, count: usize) -> Values {
+        self.stack[self.stack.len() - count..].iter().map(|operand| operand.value).collect()
+    }
+
+    pub fn pop_values(&mut self, count: usize) -> Values {
+        let values = self.top_values(count);
+        self.stack.truncate(self.stack.len() - count);
+        values
+    }
+
+    /// Gives the new local's index.
+    pub fn declare_local(&mut self, Operand { value, literal }: Operand) -> usize {
+        let variable = self.variables.declare(self.func.ty(value), Some(value));
+        self.locals.push(Local { variable, value, run: 0, literal, arms: 0, depth: 0 });
+        self.locals.len() - 1
+    }
+
+    pub fn get_local(&mut self, index: usize) -> Operand {
+        let block = self.here();
+        let local = &mut self.locals[index];
+        if local.run != self.run {
+            local.value = self.variables.read(&mut self.func, local.variable, block);
+            local.run = self.run;
+        }
+        let innermost = &self.frames[self.frames.len() - 1];
+        let set_dominates = self.frames.get(local.depth).is_some_and(|f| f.arm <= local.arms);
+        let literal = if innermost.enclosing_loop > local.arms {
+            // Wasmtime has not seen the back edges yet, so it has made a block parameter.
+            Literal::No
+        } else if set_dominates && self.meter.last_loop <= local.arms {
+            local.literal
+        } else {
+            Literal::Perhaps
+        };
+        Operand { value: local.value, literal }
+    }
+
+    pub fn set_local(&mut self, index: usize, Operand { value, literal }: Operand) {
+        let variable = self.locals[index].variable;
+        self.variables.write(variable, self.here(), value);
+        let (run, arms, depth) = (self.run, self.arms, self.frames.len().saturating_sub(1));
+        self.locals[index] = Local { variable, value, run, literal, arms, depth };
+    }
+}

@@ -1,0 +1,243 @@
+//! Turns structured control flow into blocks and edges.
+
+use super::body::{Operand, Parser};
+use super::features::{admit_entities, admit_types, refuse_operator};
+use crate::Declined;
+use crate::ir::{Block, Callee, Edge, Flow, Op, Terminator, Trap, Type};
+use rustc_hash::FxHashMap;
+use smallvec::{SmallVec, smallvec};
+use wasmparser::{BlockType, BrTable, Operator};
+
+pub(super) struct Frame {
+    kind: Kind,
+    results: SmallVec<[Type; 1]>,
+    /// The height of the operand stack under its parameters.
+    height: usize,
+    /// Where a branch to it goes. The block after a `block` or an `if` is made when first needed.
+    label: Option<Block>,
+    /// The value of [`Parser::arms`] that opening it, or its `else`, made.
+    pub arm: u32,
+    /// The `arm` of the innermost open loop, this one included; 0 if there is none.
+    pub enclosing_loop: u32,
+}
+
+enum Kind {
+    Block,
+    Loop,
+    /// The first arm of an `if`, with what the other one starts from.
+    Then {
+        otherwise: Block,
+        params: Vec<Operand>,
+    },
+    /// Opened in unreachable code.
+    Dead,
+}
+
+impl Frame {
+    pub fn function(results: &[Type]) -> Frame {
+        let results = SmallVec::from_slice(results);
+        Frame { kind: Kind::Block, results, height: 0, label: None, arm: 0, enclosing_loop: 0 }
+    }
+}
+
+impl Parser<'_> {
+    pub fn control(&mut self, operator: &Operator) -> Result<(), Declined> {
+        match *operator {
+            Operator::Block { blockty } => _ = self.open(Kind::Block, blockty)?,
+            Operator::Loop { blockty } => self.open_loop(blockty)?,
+            Operator::If { blockty } => self.open_if(blockty)?,
+            Operator::Else => self.open_else(),
+            Operator::End => self.end(),
+            Operator::Br { relative_depth } => {
+                let edge = self.edge_to(relative_depth);
+                self.close(Terminator::jump(edge));
+            }
+            Operator::BrIf { relative_depth } => {
+                let condition = self.pop().value;
+                let (taken, next) =
+                    (self.edge_to(relative_depth), self.func.new_block(self.offset));
+                self.close(Terminator::branch(condition, taken, Edge::new(next, &[])));
+                self.continue_in(next);
+            }
+            Operator::BrTable { ref targets } => self.switch(targets)?,
+            Operator::Return => self.leave(Flow::Return, self.func.results.len()),
+            Operator::Unreachable => self.leave(Flow::Trap(Trap::Unreachable), 0),
+            Operator::ReturnCall { function_index } => {
+                self.tail_call(Callee::Direct(function_index))?;
+            }
+            Operator::ReturnCallIndirect { type_index, table_index } => {
+                self.tail_call(Callee::Indirect { ty: type_index, table: table_index })?;
+            }
+            _ => return Err(refuse_operator(operator)),
+        }
+        Ok(())
+    }
+
+    /// Follows only the nesting of unreachable code.
+    pub fn skip(&mut self, operator: &Operator) -> Result<(), Declined> {
+        match operator {
+            Operator::Block { .. } | Operator::Loop { .. } | Operator::If { .. } => {
+                self.frames.push(Frame { kind: Kind::Dead, ..Frame::function(&[]) });
+            }
+            Operator::Try { .. } | Operator::TryTable { .. } => {
+                return Err(refuse_operator(operator));
+            }
+            Operator::Else => self.open_else(),
+            Operator::End => self.end(),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Gives the number of parameters.
+    fn open(&mut self, kind: Kind, ty: BlockType) -> Result<usize, Declined> {
+        let (params, results) = match ty {
+            BlockType::Empty => (&[][..], smallvec![]),
+            BlockType::Type(result) => (&[][..], smallvec![result]),
+            BlockType::FuncType(ty) => {
+                let ty = self.module.func_type(ty);
+                (ty.params(), SmallVec::from_slice(ty.results()))
+            }
+        };
+        admit_types(params.iter().chain(&results))?;
+        self.arms += 1;
+        let (arm, height) = (self.arms, self.stack.len() - params.len());
+        let enclosing_loop =
+            if matches!(kind, Kind::Loop) { arm } else { self.top().enclosing_loop };
+        self.frames.push(Frame { kind, results, height, label: None, arm, enclosing_loop });
+        Ok(params.len())
+    }
+
+    fn open_loop(&mut self, ty: BlockType) -> Result<(), Declined> {
+        let count = self.open(Kind::Loop, ty)?;
+        let (args, header) = (self.pop_values(count), self.func.new_block(self.offset));
+        for &arg in &args {
+            self.func.add_param(header, self.func.ty(arg));
+        }
+        self.top().label = Some(header);
+        self.close(Terminator::jump(Edge { to: header, args }));
+        self.merge_in(header);
+        self.enter_loop();
+        Ok(())
+    }
+
+    fn open_if(&mut self, ty: BlockType) -> Result<(), Declined> {
+        let condition = self.pop().value;
+        let count = self.open(Kind::Block, ty)?;
+        let [then, otherwise] = [(); 2].map(|()| self.func.new_block(self.offset));
+        let params = self.stack[self.stack.len() - count..].to_vec();
+        self.top().kind = Kind::Then { otherwise, params };
+        self.close(Terminator::branch(condition, Edge::new(then, &[]), Edge::new(otherwise, &[])));
+        self.continue_in(then);
+        Ok(())
+    }
+
+    /// Ends the first arm of an `if`, if the innermost frame is in one.
+    fn open_else(&mut self) {
+        let Kind::Then { otherwise, ref mut params } = self.top().kind else { return };
+        let params = std::mem::take(params);
+        self.fall_to_label();
+        self.arms += 1;
+        let arm = self.arms;
+        let frame = self.top();
+        (frame.kind, frame.arm) = (Kind::Block, arm);
+        let height = frame.height;
+        self.stack.truncate(height);
+        self.stack.extend(params);
+        self.merge_in(otherwise);
+    }
+
+    fn end(&mut self) {
+        self.open_else();
+        let frame = &self.frames[self.frames.len() - 1];
+        let height = frame.height;
+        match (&frame.kind, frame.label) {
+            (Kind::Dead, _) => {}
+            (Kind::Block, Some(label)) => {
+                self.fall_to_label();
+                self.stack.truncate(height);
+                self.merge_in(label);
+            }
+            // To Wasmtime, what comes out of a frame is a block parameter and no literal.
+            _ if self.block.is_some() => {
+                self.stack[height..].iter_mut().for_each(|o| *o = Operand::computed(o.value));
+            }
+            _ => {}
+        }
+        if self.frames.len() == 1 && self.block.is_some() {
+            self.leave(Flow::Return, self.func.results.len());
+        }
+        self.frames.pop();
+    }
+
+    fn switch(&mut self, targets: &BrTable) -> Result<(), Declined> {
+        let args = smallvec![self.pop().value];
+        let (mut slots, mut edges, mut cases) = (FxHashMap::default(), SmallVec::new(), Vec::new());
+        for depth in targets.targets().chain([Ok(targets.default())]) {
+            cases.push(*slots.entry(depth?).or_insert_with_key(|&depth| {
+                edges.push(self.edge_to(depth));
+                edges.len() as u32 - 1
+            }));
+        }
+        self.close(Terminator { flow: Flow::Switch(cases.into()), args, edges, offset: 0 });
+        Ok(())
+    }
+
+    fn tail_call(&mut self, callee: Callee) -> Result<(), Declined> {
+        let (params, results) = callee.signature(self.module);
+        admit_types(params.iter().chain(&results))?;
+        admit_entities(Op::Call(callee), self.module)?;
+        self.leave(Flow::TailCall(callee), params.len());
+        Ok(())
+    }
+
+    /// Leaves the function, with `count` operands.
+    pub fn leave(&mut self, flow: Flow, count: usize) {
+        self.publish_fuel();
+        let args = self.pop_values(count);
+        self.close(Terminator::leave(flow, &args, 0));
+    }
+
+    fn top(&mut self) -> &mut Frame {
+        self.frames.last_mut().expect("a valid body")
+    }
+
+    fn edge_to(&mut self, depth: u32) -> Edge {
+        let index = self.frames.len() - 1 - depth as usize;
+        let Frame { label, results, .. } = &mut self.frames[index];
+        let to = *label.get_or_insert_with(|| {
+            let block = self.func.new_block(self.offset);
+            results.iter().for_each(|&ty| _ = self.func.add_param(block, ty));
+            block
+        });
+        Edge { to, args: self.top_values(self.func[to].params.len()) }
+    }
+
+    fn fall_to_label(&mut self) {
+        if self.block.is_some() {
+            let edge = self.edge_to(0);
+            self.close(Terminator::jump(edge));
+        }
+    }
+
+    fn close(&mut self, terminator: Terminator) {
+        self.charge();
+        let block = self.here();
+        self.func[block].terminator = Terminator { offset: self.offset, ..terminator };
+        self.block = None;
+    }
+
+    /// Goes on in a block whose only predecessor was the current one.
+    fn continue_in(&mut self, block: Block) {
+        self.func.layout.push(block);
+        self.func[block].offset = self.offset;
+        self.block = Some(block);
+    }
+
+    /// Goes on in any other block, with its parameters on the stack.
+    fn merge_in(&mut self, block: Block) {
+        self.continue_in(block);
+        self.run += 1;
+        self.stack.extend(self.func[block].params.iter().copied().map(Operand::computed));
+    }
+}

@@ -1,0 +1,57 @@
+//! The gate that every optional transformation goes through. It records remarks and can veto.
+
+use crate::{Limit, Options, Remark, Verdict};
+use std::cmp::Ordering;
+use std::fmt::Display;
+
+pub struct Gate {
+    /// The pass that is running, or that ran last.
+    pub pass: &'static str,
+    /// How many transformations have asked.
+    pub steps: u32,
+    pub remarks: Vec<Remark>,
+    /// Set by a pass that made the function longer to make it faster.
+    pub grew_for_speed: bool,
+    allowed_steps: u32,
+    records: bool,
+}
+
+impl Gate {
+    /// A gate for the function whose body starts at `offset`.
+    pub fn new(options: &Options, offset: usize) -> Gate {
+        let allowed = |Limit { function, steps }| match offset.cmp(&function) {
+            Ordering::Less => u32::MAX,
+            Ordering::Equal => steps,
+            Ordering::Greater => 0,
+        };
+        Gate {
+            pass: "none",
+            steps: 0,
+            remarks: Vec::new(),
+            grew_for_speed: false,
+            allowed_steps: options.limit.map_or(u32::MAX, allowed),
+            records: options.remarks,
+        }
+    }
+
+    /// Asks leave for a transformation that is planned, and of which nothing has been done yet.
+    #[must_use]
+    pub fn allow(&mut self, offset: u32, what: impl Display) -> bool {
+        let allowed = self.steps < self.allowed_steps;
+        self.steps += 1;
+        self.record(offset, if allowed { Verdict::Done } else { Verdict::Vetoed }, what);
+        allowed
+    }
+
+    /// Says why a transformation was not done.
+    pub fn refuse(&mut self, offset: u32, why: impl Display) {
+        self.record(offset, Verdict::Refused, why);
+    }
+
+    fn record(&mut self, offset: u32, verdict: Verdict, message: impl Display) {
+        if self.records {
+            let message = message.to_string();
+            self.remarks.push(Remark { pass: self.pass, offset, verdict, message });
+        }
+    }
+}
