@@ -7,6 +7,8 @@
 #[doc(hidden)]
 pub mod analysis;
 #[doc(hidden)]
+pub mod backend;
+#[doc(hidden)]
 pub mod ir;
 #[doc(hidden)]
 pub mod job;
@@ -17,10 +19,12 @@ pub mod passes;
 #[doc(hidden)]
 pub mod target;
 
+mod optimize;
 mod options;
 mod report;
 mod ssa;
 
+pub use optimize::optimize;
 pub use options::{Limit, Options, Passes, Rewrite};
 pub use parse::to_binary;
 pub use passes::pass_names;

@@ -1,0 +1,3 @@
+//! From the IR to an output. No back end knows a pass.
+
+pub mod wasm;

@@ -1,0 +1,72 @@
+//! From a function in SSA form to a Wasm body.
+//!
+//! | stage | decides |
+//! |---|---|
+//! | [`tidy`] | which instructions and blocks are left, and their shortest spelling |
+//! | [`order`] | the order of the blocks, and how often each is likely to run |
+//! | [`constants`] | which constants are worth a local |
+//! | [`trees`] | the order of instructions, and which values stay on the stack |
+//! | [`webs`] | which block parameters share a local with their arguments |
+//! | [`copies`] | where the other arguments are copied |
+//! | [`locals`] | the index of each local |
+//! | [`flat`] | the code of each block, with no parameters left |
+//! | [`scopes`] | where each `block`, `loop` and `if` opens and closes |
+//! | [`encode`] | the bytes |
+//!
+//! The output uses no feature that the function's own operators and types do not need.
+
+mod bill;
+mod constants;
+mod copies;
+mod encode;
+mod flat;
+mod locals;
+mod order;
+mod ranges;
+mod scopes;
+mod tidy;
+mod trees;
+mod webs;
+
+pub use bill::bill;
+
+use crate::Declined;
+use crate::ir::Function;
+
+/// The largest body that engines accept.
+const MAX_BODY_BYTES: usize = 7_654_321;
+
+/// Makes the body of `func`: its locals and code, without the size in front.
+pub fn emit(mut func: Function) -> Result<Vec<u8>, Declined> {
+    let uses = tidy::tidy(&mut func);
+    let mut budget = Budget::new(&func);
+    let order = order::Order::new(&func, &mut budget)?;
+    let kept = constants::worth_a_local(&func, &order);
+    let code = trees::schedule(&func, &order, &uses, &kept);
+    let mut webs = webs::coalesce(&func, &order, &code, &mut budget)?;
+    let copies = copies::place(&func, &order, &code, &mut webs);
+    let locals = locals::assign(&func, &order, &code, &webs, &copies)?;
+    let nodes = flat::flatten(&func, &order, &code, &copies, &locals);
+    let body = encode::encode(&func, &nodes, &scopes::nest(&nodes), &locals, &uses);
+    if body.len() > MAX_BODY_BYTES {
+        return Err(Declined::Budget("the size of a body"));
+    }
+    Ok(body)
+}
+
+/// The steps left for the work that is not linear in the size of the function.
+struct Budget(usize);
+
+impl Budget {
+    const BASE: usize = 1 << 22;
+    const PER_VALUE_OR_BLOCK: usize = 64;
+
+    fn new(func: &Function) -> Budget {
+        Budget(Budget::BASE + Budget::PER_VALUE_OR_BLOCK * (func.value_count() + func.layout.len()))
+    }
+
+    fn spend(&mut self, steps: usize) -> Result<(), Declined> {
+        self.0 = self.0.checked_sub(steps).ok_or(Declined::Budget("work in the Wasm back end"))?;
+        Ok(())
+    }
+}

@@ -1,0 +1,75 @@
+//! From Wasm to better Wasm.
+
+use crate::backend::wasm::code::{bill, emit};
+use crate::backend::wasm::container::{Container, CoreModule, NewCode, rebuild};
+use crate::ir::ModuleInfo;
+use crate::job::{Job, Optimized};
+use crate::target::Target;
+use crate::{Declined, Options, Output, Report, Rewrite, to_binary};
+use anyhow::Result;
+use rayon::prelude::*;
+use wasmparser::{BinaryReader, BinaryReaderError, FunctionBody};
+
+/// How many functions' results are held at a time.
+const BATCH: usize = 1 << 14;
+
+/// Rewrites a module or a component, binary or text, as a binary one that does the same.
+///
+/// # Errors
+///
+/// If the input is not valid or is a relocatable object file, and on an internal error under
+/// [`Options::strict`].
+pub fn optimize(input: &[u8], options: &Options) -> Result<Output> {
+    let wasm = to_binary(input)?;
+    let container = Container::read(&wasm)?;
+    let mut report = Report::default();
+    let code = (0..)
+        .zip(&container.modules)
+        .map(|(number, module)| optimize_module(module, number, options, &mut report))
+        .collect::<Result<_>>()?;
+    let bytes = rebuild(&container, code, &mut report.notices)?;
+    Ok(Output { bytes, report })
+}
+
+fn optimize_module(
+    module: &CoreModule,
+    module_number: u32,
+    options: &Options,
+    report: &mut Report,
+) -> Result<NewCode> {
+    let info = ModuleInfo::read(module.bytes())?;
+    let job = Job { module: &info, module_number, target: &Target::default(), options };
+    let mut code = NewCode::new(module);
+    for first in module.functions().step_by(BATCH) {
+        let batch = (first..module.functions().end).into_par_iter().take(BATCH);
+        let outcomes: Vec<_> = batch
+            .map(|index| {
+                let finish = |optimized| new_body(module, index, optimized, options.rewrite);
+                job.run(index, &module.body(index), finish)
+            })
+            .collect();
+        for outcome in outcomes {
+            let (body, function) = outcome?;
+            code.push(module, function.index, body.as_deref());
+            report.add(function);
+        }
+    }
+    Ok(code)
+}
+
+/// `None` if the function keeps its bytes.
+fn new_body(
+    module: &CoreModule,
+    index: u32,
+    Optimized { func, grew_for_speed }: Optimized,
+    rewrite: Rewrite,
+) -> Result<Option<Vec<u8>>, Declined> {
+    let invalid = |error: BinaryReaderError| Declined::Internal(format!("invalid output: {error}"));
+    let bytes = emit(func)?;
+    let body = FunctionBody::new(BinaryReader::new(&bytes, 0));
+    module.validate(index, &body, &mut Default::default()).map_err(invalid)?;
+    let wanted = rewrite == Rewrite::All
+        || grew_for_speed
+        || bill(&body).map_err(invalid)? < bill(&module.body(index)).map_err(invalid)?;
+    Ok(wanted.then_some(bytes))
+}
