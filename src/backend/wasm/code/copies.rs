@@ -60,20 +60,26 @@ pub fn place(func: &Function, order: &Order, code: &Code, webs: &mut Webs) -> Co
             }
         }
     }
-    let key = |need: &Need| (need.web, need.copy.from);
+    // Zeros go last: one that reaches back to the function's start would be in the others' way.
+    let key = |need: &Need| (need.web, is_zero(func, need.copy.from), need.copy.from);
     needs.sort_by_key(key);
 
     let (copies, covered) = Default::default();
     let mut placer = Placer { func, order, code, webs, copies, covered };
     for alike in needs.chunk_by(|a, b| key(a) == key(b)) {
         let rest = placer.without_initial_zeros(alike);
+        let heat = rest.iter().map(|need| order.edge_heat(func, need.edge)).sum();
         let mut rest = &rest[..];
         while !rest.is_empty() {
-            rest = &rest[placer.share(rest)..];
+            rest = &rest[placer.share(rest, heat)..];
         }
     }
     order.blocks.iter().for_each(|&block| placer.lift_off_edges(block));
     placer.copies
+}
+
+fn is_zero(func: &Function, value: Value) -> bool {
+    func.as_const(value).is_some_and(|constant| constant.bits() == 0)
 }
 
 struct Placer<'a> {
@@ -89,7 +95,7 @@ struct Placer<'a> {
 impl Placer<'_> {
     fn without_initial_zeros(&mut self, needs: &[Need]) -> Vec<Need> {
         let mut rest = needs.to_vec();
-        if self.func.as_const(needs[0].copy.from).is_some_and(|constant| constant.bits() == 0) {
+        if is_zero(self.func, needs[0].copy.from) {
             self.covered.clear();
             rest.retain(|need| !self.reserve(need.web, Site::FunctionStart, need.edge.from, None));
         }
@@ -97,15 +103,13 @@ impl Placer<'_> {
     }
 
     /// Places one copy for the first of `needs` and as many of the next as it can serve. Returns
-    /// how many that makes.
-    fn share(&mut self, needs: &[Need]) -> usize {
+    /// how many that makes. `heat` is how often any edge needs this copy.
+    fn share(&mut self, needs: &[Need], heat: f64) -> usize {
         let Need { web, copy, edge } = needs[0];
         let (mut site, mut served) = (edge.from, 1);
-        let mut heat = self.order.edge_heat(self.func, edge);
         self.covered.clear();
         for need in &needs[1..] {
             let higher = self.order.dominators.common(site, need.edge.from);
-            heat += self.order.edge_heat(self.func, need.edge);
             let affordable = self.order.heat[higher] <= heat * MAX_WASTE;
             if !affordable || !self.reserve(web, Site::EndOf(higher), need.edge.from, Some(site)) {
                 break;

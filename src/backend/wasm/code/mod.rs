@@ -6,6 +6,7 @@
 //! | [`order`] | the order of the blocks, and how often each is likely to run |
 //! | [`constants`] | which constants are worth a local |
 //! | [`trees`] | the order of instructions, and which values stay on the stack |
+//! | [`overlaps`] | which loop variables' old values are saved |
 //! | [`webs`] | which block parameters share a local with their arguments |
 //! | [`copies`] | where the other arguments are copied |
 //! | [`locals`] | the index of each local |
@@ -22,6 +23,7 @@ mod encode;
 mod flat;
 mod locals;
 mod order;
+mod overlaps;
 mod ranges;
 mod scopes;
 mod tidy;
@@ -42,7 +44,8 @@ pub fn emit(mut func: Function) -> Result<Vec<u8>, Declined> {
     let mut budget = Budget::new(&func);
     let order = order::Order::new(&func, &mut budget)?;
     let kept = constants::worth_a_local(&func, &order);
-    let code = trees::schedule(&func, &order, &uses, &kept);
+    let mut code = trees::schedule(&func, &order, &uses, &kept);
+overlaps::save_old_values(&mut func, &order, &mut code);
     let mut webs = webs::coalesce(&func, &order, &code, &mut budget)?;
     let copies = copies::place(&func, &order, &code, &mut webs);
     let locals = locals::assign(&func, &order, &code, &webs, &copies)?;

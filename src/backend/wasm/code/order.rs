@@ -20,6 +20,7 @@ const RARE: f64 = 1.0 / 64.0;
 pub struct Order {
     pub cfg: Cfg,
     pub dominators: Dominators,
+    pub loops: Loops,
     pub blocks: Vec<Block>,
     /// Each block's index in `blocks`.
     pub position: SecondaryMap<Block, u32>,
@@ -29,7 +30,6 @@ pub struct Order {
     pub heat: SecondaryMap<Block, f64>,
     /// A block's heat over the sum of its edges' odds.
     heat_per_odds: SecondaryMap<Block, f64>,
-    loops: Loops,
 }
 
 struct OpenLoop {

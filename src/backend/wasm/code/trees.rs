@@ -45,6 +45,24 @@ impl Code {
         &self.steps[start as usize + 1..end as usize - 1]
     }
 
+    /// Puts each step after its point, which must not be a block's last. Later points move up.
+    pub fn insert_after(&mut self, mut insertions: Vec<(u32, Step)>) {
+        if insertions.is_empty() {
+            return;
+        }
+        insertions.sort_by_key(|&(point, _)| point);
+        let moved = |point| point + insertions.partition_point(|&(at, _)| at < point) as u32;
+        self.spans.values_mut().for_each(|span| *span = moved(span.start)..moved(span.end));
+        let (mut steps, mut copied) = (Vec::with_capacity(self.steps.len() + insertions.len()), 0);
+        for (point, step) in insertions {
+            steps.extend_from_slice(&self.steps[copied..point as usize + 1]);
+            steps.push(step);
+            copied = point as usize + 1;
+        }
+        steps.extend_from_slice(&self.steps[copied..]);
+        self.steps = steps;
+    }
+
     /// The steps of `block`, with their points.
     pub fn points(&self, block: Block) -> impl Iterator<Item = (u32, Step)> + '_ {
         self.span(block).map(|point| (point, self.steps[point as usize]))

@@ -95,15 +95,16 @@ fn leader(leaders: &mut PrimaryMap<Web, Web>, mut web: Web) -> Web {
     web
 }
 
-/// The edges with arguments, those where a copy would cost the most first. A table's edges lead,
-/// because a copy there needs a block and a branch of its own.
+/// The edges with arguments, those where a copy would cost the most first. On an edge out of
+/// a branch, and above all out of a table, a copy needs a block and a jump of its own.
 fn edges_by_priority(func: &Function, order: &Order) -> Vec<EdgeId> {
     let targets = order.blocks.iter().filter(|&&block| !func[block].params.is_empty());
     let mut edges: Vec<_> = targets.flat_map(|&block| order.cfg.incoming(block)).copied().collect();
     edges.sort_by_cached_key(|&edge| {
-        let in_table = matches!(func[edge.from].terminator.flow, Flow::Switch(_));
+        let flow = &func[edge.from].terminator.flow;
+        let depth = order.loops.depth(edge.from).min(order.loops.depth(func[edge].to));
         // Positive floats are ordered as their bits are.
-        std::cmp::Reverse((in_table, order.edge_heat(func, edge).to_bits()))
+        std::cmp::Reverse((matches!(flow, Flow::Switch(_)), depth, *flow == Flow::Branch, order.edge_heat(func, edge).to_bits()))
     });
     edges
 }
