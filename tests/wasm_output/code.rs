@@ -227,7 +227,12 @@ fn only_a_function_that_improved_is_rewritten() {
 /// Only a pass makes such a branch.
 #[test]
 fn both_edges_of_a_branch_can_lead_to_one_block() {
-    let ir = "IRTEXT";
+    let ir = "returns i32
+        b0(v0: i32, v1: i32):
+            branch v0, b1(v0, v1), b1(v1, v0)
+        b1(v2: i32, v3: i32):
+            v4: i32 = i32.sub v2, v3
+            return v4";
     let reference = "(i32.sub (select (local.get 0) (local.get 1) (local.get 0))
         (select (local.get 1) (local.get 0) (local.get 0)))";
     let reference = wat::parse_str(module(&format!("{BINARY} {reference}"))).unwrap();

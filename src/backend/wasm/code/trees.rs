@@ -75,6 +75,7 @@ pub fn schedule(func: &Function, order: &Order, uses: &Uses, kept: &Kept) -> Cod
         uses,
         values: vec![ValueState::default(); func.value_count()],
         unscheduled: Vec::new(),
+        tree_effects: Vec::new(),
         by_effects: Vec::new(),
         operands: Vec::new(),
         steps: Vec::new(),
@@ -114,6 +115,9 @@ struct Scheduler<'a> {
     values: Vec<ValueState>,
     /// The block's instructions, with gaps for those that are scheduled.
     unscheduled: Vec<Option<Inst>>,
+    /// For each, its effects and those of the instructions that only it uses, and so on. It stays
+    /// where they cannot follow, or they would each need a local.
+    tree_effects: Vec<Effects>,
     /// Positions in `unscheduled`, rising, for each of the few kinds of effects.
     by_effects: Vec<(Effects, Vec<u32>)>,
     /// The operands that scheduled steps wait for. The last is the top of Wasm's stack.
@@ -148,6 +152,7 @@ impl Scheduler<'_> {
     fn enter(&mut self, block: Block, constants: &[Value]) {
         let func = self.func;
         self.by_effects.iter_mut().for_each(|(_, positions)| positions.clear());
+        self.tree_effects.clear();
         for (position, &inst) in (0..).zip(&func[block].insts) {
             self.unscheduled.push(Some(inst));
             func[inst].args.iter().for_each(|arg| self.values[arg.index()].pending += 1);
@@ -155,6 +160,13 @@ impl Scheduler<'_> {
                 self.values[func[inst].result().index()].source = Source::Inst(position);
             }
             let effects = func.effects(inst);
+            let mut tree = effects;
+            for &arg in &func[inst].args {
+                if let (1, Source::Inst(at)) = (self.uses[arg], self.values[arg.index()].source) {
+                    tree = tree | self.tree_effects[at as usize];
+                }
+            }
+            self.tree_effects.push(tree);
             match self.by_effects.iter_mut().find(|(kind, _)| *kind == effects) {
                 Some((_, positions)) => positions.push(position),
                 None if effects.is_pure() => {}
@@ -241,7 +253,7 @@ impl Scheduler<'_> {
     }
 
     fn can_sink(&mut self, position: u32) -> bool {
-        let effects = self.func.effects(self.inst(position));
+        let effects = self.tree_effects[position as usize];
         effects.is_pure()
             || self.by_effects.iter_mut().all(|(kind, positions)| {
                 while positions.pop_if(|at| is_scheduled(&self.unscheduled, *at)).is_some() {}
