@@ -3,6 +3,11 @@
 //! [`optimize`] rewrites a module or component as better Wasm. With the `native` feature,
 //! `precompile` takes the place of Wasmtime's `Engine::precompile_module`.
 
+#[cfg(feature = "cli")]
+pub mod check;
+#[cfg(feature = "cli")]
+pub mod host;
+
 // The stages are public for this package's tests and fuzzers, and change without notice.
 #[doc(hidden)]
 pub mod analysis;

@@ -1,0 +1,156 @@
+//! The prepared corpus: finding its entries, and running one against its expected output.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use hoist::host::{
+    Dir, Ending, Host, Invocation, Outcome, Program, World, precompile_stock, write_atomically,
+};
+use sha2::{Digest, Sha256};
+
+const SOURCES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/corpus");
+
+/// The programs whose mean is quoted.
+const PROGRAMS: [&str; 11] = [
+    "zstd", "lz4", "zlib", "libwebp", "sqlite", "lua", "yosys", "nextpnr", "esbuild", "resvg",
+    "python",
+];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
+pub enum Suite {
+    Kernels,
+    Programs,
+    /// The remaining WASI commands: a component, and two that take minutes to compile
+    Others,
+}
+
+pub struct Entry {
+    pub name: String,
+    pub suite: Suite,
+    folder: PathBuf,
+    expected: RunJson,
+}
+
+/// What `prepare.py` writes beside each module.
+#[derive(serde::Deserialize)]
+struct RunJson {
+    runner: Option<String>,
+    argv: Vec<String>,
+    dirs: Vec<String>,
+    stdout_sha256: Option<String>,
+    output_sha256: BTreeMap<String, String>,
+}
+
+fn root() -> PathBuf {
+    std::env::var_os("HOIST_CORPUS").map_or("target/corpus".into(), PathBuf::from)
+}
+
+/// The prepared entries that are in one of the suites and, if there are names, match one.
+pub fn select(suites: &[Suite], names: &[String]) -> Result<Vec<Entry>> {
+    let root = root();
+    let advice = format!(
+        "prepare it with `python3 benches/corpus/prepare.py {} kernel source wasi`, or set \
+         HOIST_CORPUS to a prepared folder",
+        root.display()
+    );
+    let mut entries = Vec::new();
+    for folder in fs::read_dir(&root).with_context(|| format!("no corpus; {advice}"))? {
+        entries.extend(Entry::open(folder?.path())?);
+    }
+    entries.retain(|entry| suites.contains(&entry.suite));
+    entries.sort_by(|a, b| (a.suite, &a.name).cmp(&(b.suite, &b.name)));
+
+    let mut chosen = vec![names.is_empty(); entries.len()];
+    for name in names {
+        let whole = entries.iter().any(|entry| entry.name == *name);
+        let matches = |e: &Entry| if whole { e.name == *name } else { e.name.contains(name) };
+        ensure!(entries.iter().any(matches), "the corpus has nothing like {name:?}; {advice}");
+        chosen.iter_mut().zip(&entries).for_each(|(chosen, entry)| *chosen |= matches(entry));
+    }
+    ensure!(!entries.is_empty(), "the corpus has nothing in these suites; {advice}");
+    Ok(entries.into_iter().zip(chosen).filter_map(|(e, chosen)| chosen.then_some(e)).collect())
+}
+
+impl Entry {
+    /// The entry in `folder`, if there is one that Wasmtime runs.
+    fn open(folder: PathBuf) -> Result<Option<Entry>> {
+        let path = folder.join("run.json");
+        if !path.is_file() {
+            return Ok(None);
+        }
+        let expected: RunJson =
+            serde_json::from_slice(&read(&path)?).with_context(|| path.display().to_string())?;
+        let name = folder.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let has_source = |kind| Path::new(&format!("{SOURCES}/kernels/{name}.{kind}")).exists();
+        let suite = match name.as_str() {
+            name if PROGRAMS.contains(&name) => Suite::Programs,
+            _ if has_source("c") || has_source("rs") => Suite::Kernels,
+            _ => Suite::Others,
+        };
+        let runs = expected.runner.as_deref() == Some("wasmtime");
+        Ok(runs.then_some(Entry { name, suite, folder, expected }))
+    }
+
+    pub fn module_path(&self, memory64: bool) -> PathBuf {
+        self.folder.join(if memory64 { "module64.wasm" } else { "module.wasm" })
+    }
+
+    /// Runs a compilation of this entry, which has to succeed and give the expected output.
+    pub fn run(&self, host: &Host, program: &Program) -> Result<Outcome> {
+        let mut dirs = Vec::new();
+        for text in &self.expected.dirs {
+            let Dir { host, guest } = text.parse()?;
+            dirs.push(Dir { host: self.folder.join(host), guest });
+        }
+        let args = self.expected.argv.clone();
+        let invocation =
+            Invocation { name: "module.wasm".into(), args, dirs, ..Default::default() };
+        // What an earlier run wrote must not pass for this one's.
+        for file in self.expected.output_sha256.keys().map(|file| self.folder.join(file)) {
+            if file.exists() {
+                fs::remove_file(file)?;
+            }
+        }
+
+        let outcome = host.run(program, &invocation, World::Simulated)?;
+        let ending = &outcome.finish.ending;
+        let place = outcome.finish.frames.first().map(|frame| format!(" at {frame}"));
+        let succeeded = matches!(ending, Ending::Returned(_) | Ending::Exited(0));
+        ensure!(succeeded, "it {ending}{}", place.unwrap_or_default());
+        let printed = Some(sha256(&outcome.stdout));
+        ensure!(printed == self.expected.stdout_sha256, "it printed the wrong output");
+        for (file, expected) in &self.expected.output_sha256 {
+            ensure!(
+                sha256(&read(&self.folder.join(file))?) == *expected,
+                "it wrote a wrong {file}"
+            );
+        }
+        Ok(outcome)
+    }
+}
+
+/// Stock's compilation of `wasm`, which is kept on disk for the next time.
+pub fn cached_stock(host: &Host, wasm: &[u8]) -> Result<Program> {
+    let mut engine = DefaultHasher::new();
+    (hoist::WASMTIME_VERSION, host.engine().precompile_compatibility_hash()).hash(&mut engine);
+    let folder = root().join(".stock");
+    let path = folder.join(format!("{}-{:016x}.cwasm", sha256(wasm), engine.finish()));
+    if !path.exists() {
+        fs::create_dir_all(folder)?;
+        write_atomically(&path, &precompile_stock(host.engine(), wasm)?)?;
+    }
+    // SAFETY: only this function writes to the folder, whole files, and the name holds the release
+    // of Wasmtime.
+    unsafe { Program::load(host.engine(), &read(&path)?) }
+}
+
+pub fn read(path: &Path) -> Result<Vec<u8>> {
+    fs::read(path).with_context(|| format!("cannot read {}", path.display()))
+}
+
+fn sha256(bytes: &[u8]) -> String {
+    format!("{:x}", Sha256::digest(bytes))
+}

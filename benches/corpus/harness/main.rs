@@ -1,0 +1,118 @@
+//! Measures hoist on the corpus: `cargo bench --bench corpus -- --help`.
+
+mod compile;
+mod corpus;
+mod round_trip;
+mod speed;
+mod verify;
+
+use std::num::NonZeroU32;
+use std::process::ExitCode;
+
+use anyhow::{Result, ensure};
+use clap::{Parser, ValueEnum};
+use hoist::host::OptimizerFlags;
+
+use corpus::{Entry, Suite};
+use speed::Column;
+
+/// Measures hoist on the corpus in $HOIST_CORPUS, or else in target/corpus.
+///
+/// Modes:
+///   speed       speed-up over stock at each setting (the default)
+///   verify      expected outputs through both back ends, and the functions declined
+///   round-trip  fuel and code size after a trip through the IR with no passes
+///   compile     time and peak memory of compilation, against stock's
+#[derive(Parser)]
+#[command(name = "cargo bench --bench corpus --", verbatim_doc_comment)]
+struct Flags {
+    /// A mode, then entries: each a whole name, or else a part of some
+    #[arg(value_name = "[MODE] NAME")]
+    words: Vec<String>,
+    /// The suites to run, in place of the mode's own
+    #[arg(long = "suite", value_name = "SUITE,..", value_delimiter = ',')]
+    suites: Vec<Suite>,
+    /// The settings to run, in place of the mode's own: those of `hoist --setting`, or memory64
+    #[arg(long = "setting", value_name = "NAME,..", value_delimiter = ',')]
+    columns: Vec<Column>,
+    /// How often each side runs; its best counts [default: 3, or 1 for compile]
+    #[arg(long, value_name = "N")]
+    rounds: Option<NonZeroU32>,
+    /// In the table of speed-ups, also show stock's and hoist's milliseconds
+    #[arg(long)]
+    times: bool,
+    /// Compile the one entry with this compiler, and print what it took
+    #[arg(long, hide = true)]
+    child: Option<compile::Compiler>,
+    /// Cargo passes this
+    #[arg(long, hide = true)]
+    bench: bool,
+    #[command(flatten)]
+    optimizer: OptimizerFlags,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Mode {
+    Speed,
+    Verify,
+    RoundTrip,
+    Compile,
+}
+
+impl Flags {
+    fn columns_or(&self, usual: &[Column]) -> Vec<Column> {
+        if self.columns.is_empty() { usual.into() } else { self.columns.clone() }
+    }
+}
+
+/// Lets the other rows go on after one has failed.
+#[derive(Default)]
+struct Failures(Vec<String>);
+
+impl Failures {
+    fn catch<T>(&mut self, entry: &Entry, during: &str, result: Result<T>) -> Option<T> {
+        result.map_err(|error| self.0.push(format!("{}, {during}: {error:#}", entry.name))).ok()
+    }
+}
+
+fn geometric_mean(ratios: &[f64]) -> f64 {
+    (ratios.iter().map(|ratio| ratio.ln()).sum::<f64>() / ratios.len() as f64).exp()
+}
+
+fn measure(flags: &Flags) -> Result<()> {
+    if let Some(compiler) = flags.child {
+        return compile::child(compiler, flags);
+    }
+    let mode = flags.words.first().and_then(|word| Mode::from_str(word, false).ok());
+    let names = &flags.words[usize::from(mode.is_some())..];
+    let mode = mode.unwrap_or(Mode::Speed);
+    let suites = match mode {
+        _ if !flags.suites.is_empty() => &flags.suites[..],
+        _ if !names.is_empty() => Suite::value_variants(),
+        Mode::Speed => &[Suite::Kernels, Suite::Programs],
+        Mode::RoundTrip => &[Suite::Programs],
+        Mode::Verify | Mode::Compile => &[Suite::Programs, Suite::Others],
+    };
+    let entries = corpus::select(suites, names)?;
+
+    let mut failures = Failures::default();
+    let print_table = match mode {
+        Mode::Speed => speed::print_table,
+        Mode::Verify => verify::print_table,
+        Mode::RoundTrip => round_trip::print_table,
+        Mode::Compile => compile::print_table,
+    };
+    print_table(&entries, flags, &mut failures);
+    ensure!(failures.0.is_empty(), "{} failed\n{}", failures.0.len(), failures.0.join("\n"));
+    Ok(())
+}
+
+fn main() -> ExitCode {
+    match measure(&Flags::parse()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}

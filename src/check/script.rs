@@ -1,0 +1,77 @@
+//! What to run, and how hard to make it.
+
+use std::fmt;
+use std::num::NonZeroU64;
+
+use crate::host::Value;
+
+/// A call of an exported function.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Call {
+    pub export: String,
+    pub args: Vec<Value>,
+}
+
+impl fmt::Display for Call {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.export.escape_debug())?;
+        self.args.iter().try_for_each(|arg| write!(f, " {arg}"))
+    }
+}
+
+/// Calls that are made in order on one instance.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Script {
+    pub calls: Vec<Call>,
+    /// Seeds random bytes for both ends of each visible memory, written before the first call.
+    pub noise: Option<u64>,
+    /// A call that needs more fuel than this counts as endless.
+    pub patience: u64,
+    /// Of a larger memory, only this many bytes at either end are compared.
+    pub margin: usize,
+}
+
+impl Script {
+    pub const DEFAULT_PATIENCE: u64 = 10_000_000;
+
+    pub fn new(calls: Vec<Call>) -> Script {
+        Script { calls, noise: None, patience: Script::DEFAULT_PATIENCE, margin: 32 << 20 }
+    }
+}
+
+/// How the host gets in the way of each call.
+///
+/// A call that is cut short is made again in full, so that later calls find what it sets up.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Conditions {
+    /// It does not.
+    Calm,
+    /// Every epoch check finds its deadline passed, and is told to go on.
+    EpochCallbacks,
+    /// The call has this much fuel. For native code on an engine with fuel.
+    Budget(u64),
+    /// The call yields whenever it has spent `interval` fuel, and may be cancelled at one of its
+    /// yields, which lays bare the state there. For native code on an engine with fuel.
+    Yields { interval: NonZeroU64, cancel_at: Option<NonZeroU64> },
+}
+
+impl Conditions {
+    pub(super) fn depend_on_fuel(self) -> bool {
+        matches!(self, Conditions::Budget(_) | Conditions::Yields { .. })
+    }
+}
+
+impl fmt::Display for Conditions {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Conditions::Calm => f.write_str("undisturbed"),
+            Conditions::EpochCallbacks => f.write_str("with a callback at every epoch check"),
+            Conditions::Budget(fuel) => write!(f, "on a budget of {fuel}"),
+            Conditions::Yields { interval, cancel_at } => {
+                write!(f, "yielding every {interval} fuel")?;
+                cancel_at.iter().try_for_each(|at| write!(f, " and cancelled at yield {at}"))
+            }
+        }
+    }
+}

@@ -1,0 +1,148 @@
+//! The state of an instance that the host can see: imported and exported memories, globals and
+//! tables.
+
+use std::collections::BTreeMap;
+use std::hash::{Hash, Hasher};
+use std::ops::Range;
+
+use rand::rngs::StdRng;
+use rand::{Rng, SeedableRng};
+use rustc_hash::{FxHashMap, FxHasher};
+use wasmtime::{AsContext, AsContextMut, Extern, Memory, Val};
+
+use crate::host::Value;
+
+/// How many bytes at either end of a memory get noise.
+const NOISE_MARGIN: usize = 64 << 10;
+
+/// The visible items of one instance, by name.
+#[derive(Default)]
+pub(super) struct Visible {
+    memories: BTreeMap<String, Memory>,
+    /// Globals and tables.
+    cells: BTreeMap<String, Extern>,
+    /// Functions have no name that holds in two stores, so each is numbered when it is first seen.
+    functions: FxHashMap<usize, usize>,
+}
+
+/// The values in each global and table.
+pub(super) type Cells = Vec<(String, Vec<Value>)>;
+
+impl Visible {
+    pub fn add(&mut self, name: String, item: Extern) {
+        match item {
+            Extern::Memory(memory) => _ = self.memories.insert(name, memory),
+            Extern::Global(_) | Extern::Table(_) => _ = self.cells.insert(name, item),
+            _ => {}
+        }
+    }
+
+    pub fn memories(&self) -> impl Iterator<Item = Memory> {
+        self.memories.values().copied()
+    }
+
+    pub fn value(&mut self, mut store: impl AsContextMut, val: &Val) -> Value {
+        match val {
+            Val::FuncRef(Some(function)) => {
+                let next = self.functions.len();
+                let number = self.functions.entry(function.to_raw(store).addr()).or_insert(next);
+                Value::Other(format!("function #{number}"))
+            }
+            Val::AnyRef(Some(any)) if let Ok(Some(small)) = any.as_i31(&mut store) => {
+                Value::Other(format!("i31 {}", small.get_i32()))
+            }
+            _ => Value::from_val(val),
+        }
+    }
+
+    pub fn read_cells(&mut self, mut store: impl AsContextMut) -> Cells {
+        let cells = self.cells.clone();
+        let read = |(name, item): (String, Extern)| {
+            let vals = match item {
+                Extern::Global(global) => vec![global.get(&mut store)],
+                Extern::Table(table) => {
+                    (0..).map_while(|index| table.get(&mut store, index)).map(Val::from).collect()
+                }
+                _ => unreachable!("only globals and tables are cells"),
+            };
+            (name, vals.iter().map(|val| self.value(&mut store, val)).collect())
+        };
+        cells.into_iter().map(read).collect()
+    }
+
+    /// A hash of everything, and about how many bytes went into it.
+    pub fn digest(&mut self, mut store: impl AsContextMut, margin: usize) -> (u64, usize) {
+        let mut hasher = FxHasher::default();
+        let cells = self.read_cells(&mut store);
+        cells.hash(&mut hasher);
+        // Reading a cell takes as long as hashing this many bytes.
+        let mut work = cells.iter().map(|(_, values)| 1024 * values.len()).sum();
+        for memory in self.memories() {
+            let bytes = memory.data(&store);
+            bytes.len().hash(&mut hasher);
+            for range in ends(bytes.len(), margin) {
+                work += range.len();
+                hasher.write(&bytes[range]);
+            }
+        }
+        (hasher.finish(), work)
+    }
+
+    pub fn add_noise(&self, mut store: impl AsContextMut, seed: u64) {
+        let mut random = StdRng::seed_from_u64(seed);
+        for memory in self.memories() {
+            let bytes = memory.data_mut(&mut store);
+            for range in ends(bytes.len(), NOISE_MARGIN) {
+                random.fill_bytes(&mut bytes[range]);
+            }
+        }
+    }
+
+    /// The first difference between these memories and stock's.
+    pub fn memory_difference(
+        &self,
+        store: impl AsContext,
+        (stock, stock_store): (&Visible, impl AsContext),
+        margin: usize,
+    ) -> Option<String> {
+        if self.memories.keys().ne(stock.memories.keys()) {
+            return Some("it imports or exports other memories".into());
+        }
+        self.memories.iter().zip(stock.memories()).find_map(|((name, ours), theirs)| {
+            let (ours, theirs) = (ours.data(&store), theirs.data(&stock_store));
+            if ours.len() != theirs.len() {
+                let (ours, theirs) = (ours.len(), theirs.len());
+                return Some(format!("memory {name:?} has {ours} bytes, but stock's has {theirs}"));
+            }
+            let mut ranges = ends(ours.len(), margin).into_iter();
+            let mut range = ranges.find(|range| ours[range.clone()] != theirs[range.clone()])?;
+            let at = range.find(|&at| ours[at] != theirs[at])?;
+            let (ours, theirs) = (ours[at], theirs[at]);
+            Some(format!(
+                "byte {at} of memory {name:?} is {ours:#04x}, but stock's is {theirs:#04x}"
+            ))
+        })
+    }
+}
+
+/// The first difference between these globals and tables and stock's.
+pub(super) fn cell_difference(ours: &Cells, stock: &Cells) -> Option<String> {
+    if ours.iter().map(|(name, _)| name).ne(stock.iter().map(|(name, _)| name)) {
+        return Some("it imports or exports other globals or tables".into());
+    }
+    let ((name, ours), (_, theirs)) =
+        ours.iter().zip(stock).find(|(ours, theirs)| ours != theirs)?;
+    Some(match ours.iter().zip(theirs).enumerate().find(|(_, (ours, theirs))| ours != theirs) {
+        Some((_, (a, b))) if ours.len() == 1 => {
+            format!("{name:?} holds {a}, but stock's holds {b}")
+        }
+        Some((at, (a, b))) => format!("entry {at} of {name:?} is {a}, but stock's is {b}"),
+        None => format!("{name:?} has {} entries, but stock's has {}", ours.len(), theirs.len()),
+    })
+}
+
+/// The first and the last `margin` bytes of `length`, with no byte twice.
+fn ends(length: usize, margin: usize) -> [Range<usize>; 2] {
+    let head = length.min(margin);
+    [0..head, length.saturating_sub(margin).max(head)..length]
+}

@@ -1,0 +1,69 @@
+//! `hoist check`: differential execution.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use anyhow::Result;
+use hoist::check::{Plan, Subject, Tally};
+use hoist::host::{OptimizerFlags, Setting};
+
+use super::guest::Access;
+use super::input::Input;
+
+#[derive(clap::Args)]
+pub struct Check {
+    /// A module or a WASI 0.2 command, binary or text
+    #[arg(value_name = "IN")]
+    input: PathBuf,
+    /// Wasm to compare with IN, in place of hoist's two outputs
+    #[arg(conflicts_with = "OptimizerFlags")]
+    optimized: Option<PathBuf>,
+    /// The arguments of a WASI command
+    #[arg(last = true)]
+    args: Vec<String>,
+    /// The engine configurations to try
+    #[arg(long = "setting", value_name = "NAME,..", value_delimiter = ',')]
+    #[arg(default_values_t = Plan::SETTINGS)]
+    settings: Vec<Setting>,
+    /// Make these calls, in order on one instance, in place of made-up ones
+    #[arg(long = "call", value_name = "'EXPORT ARGS..'")]
+    calls: Vec<String>,
+    /// How often each export is called with made-up arguments
+    #[arg(long, value_name = "N", default_value_t = Plan::ROUNDS)]
+    rounds: u32,
+    /// The seed of the made-up arguments
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    seed: u64,
+    /// Leave out a call that needs more fuel [default: 10 million, or 50 billion for a command]
+    #[arg(long, value_name = "N")]
+    fuel: Option<u64>,
+    #[command(flatten)]
+    access: Access,
+    #[command(flatten)]
+    optimizer: OptimizerFlags,
+}
+
+impl Check {
+    pub fn execute(self) -> Result<()> {
+        let input = Input::read(&self.input)?;
+        let subjects = match &self.optimized {
+            Some(path) => vec![Input::read(path)?.with(|wasm| {
+                let binary = hoist::to_binary(wasm)?;
+                wasmparser::validate(&binary)?;
+                Ok(Subject::Wasm(binary.into()))
+            })?],
+            None => input.with(|wasm| Subject::both(wasm, &self.optimizer.options()))?.into(),
+        };
+        let mut plan = Plan::default();
+        plan.invocation = self.access.invocation(&self.input, &self.args);
+        (plan.settings, plan.calls) = (self.settings, self.calls);
+        (plan.rounds, plan.seed, plan.patience) = (self.rounds, self.seed, self.fuel);
+
+        let progress = |setting, subject: &Subject, tally: &Tally| {
+            // If nobody reads any more, the last line fails in the same way.
+            _ = writeln!(io::stdout(), "{setting:18}{:8}{tally}", subject.back_end());
+        };
+        let total = input.with(|wasm| hoist::check::check(wasm, &subjects, &plan, progress))?;
+        Ok(writeln!(io::stdout(), "No difference: {total}")?)
+    }
+}

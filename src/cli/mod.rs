@@ -1,0 +1,52 @@
+//! The subcommands. Each reads its flags, makes library calls and prints.
+
+mod bench;
+mod check;
+mod compile;
+mod explain;
+mod guest;
+mod input;
+mod opt;
+mod run;
+mod summary;
+
+use std::process::ExitCode;
+use std::sync::LazyLock;
+
+use anyhow::Result;
+
+static VERSION: LazyLock<String> = LazyLock::new(|| {
+    format!("{} (for Wasmtime {})", env!("CARGO_PKG_VERSION"), hoist::WASMTIME_VERSION)
+});
+
+/// Makes sandboxed WebAssembly fast without changing what it does
+#[derive(clap::Parser)]
+#[command(name = "hoist", version = VERSION.as_str())]
+pub enum Command {
+    /// Rewrite a module or component as better Wasm, for any engine
+    Opt(opt::Opt),
+    /// Compile to a native artifact that an unmodified Wasmtime loads
+    Compile(compile::Compile),
+    /// Compile with hoist and run, as `wasmtime run` does
+    Run(run::Run),
+    /// Time stock Wasmtime and hoist side by side, and compare what they do
+    Bench(bench::Bench),
+    /// Run optimized code against the original and compare everything visible
+    Check(check::Check),
+    /// Show what was done to each function, and what was refused
+    Explain(explain::Explain),
+}
+
+impl Command {
+    pub fn execute(self) -> Result<ExitCode> {
+        match self {
+            Command::Run(command) => return command.execute(),
+            Command::Opt(command) => command.execute(),
+            Command::Compile(command) => command.execute(),
+            Command::Bench(command) => command.execute(),
+            Command::Check(command) => command.execute(),
+            Command::Explain(command) => command.execute(),
+        }?;
+        Ok(ExitCode::SUCCESS)
+    }
+}

@@ -1,0 +1,90 @@
+//! The flags that the commands and the benchmarks share.
+
+use anyhow::{Context, Result};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use wasmtime_cli_flags::CommonOptions;
+
+use super::{Host, Setting};
+use crate::{Limit, Options, Passes, Rewrite};
+
+#[derive(clap::Args, Clone)]
+#[command(next_help_heading = "Engine, as in the wasmtime command (-W help lists a group)")]
+// These two need features of Wasmtime that hoist does not build, and say so if they are used.
+#[command(mut_arg("config", |arg| arg.hide(true)), mut_arg("record_raw", |arg| arg.hide(true)))]
+pub struct EngineFlags {
+    /// Start from a named configuration
+    #[arg(long, value_name = "NAME")]
+    setting: Option<Setting>,
+    #[command(flatten)]
+    wasmtime: CommonOptions,
+}
+
+impl EngineFlags {
+    /// The ids of the arguments, for one that conflicts with them all.
+    pub const IDS: [&str; 2] = ["setting", "CommonOptions"];
+
+    pub fn host(&self) -> Result<Host> {
+        Host::with_flags(self.setting.unwrap_or_default(), self.wasmtime.clone())
+    }
+}
+
+#[derive(clap::Args, Clone, Debug)]
+#[command(next_help_heading = "Optimizer")]
+pub struct OptimizerFlags {
+    /// Fail on an internal error, instead of passing the function through
+    #[arg(long)]
+    strict: bool,
+    /// Verify the IR after every pass
+    #[arg(long)]
+    verify: bool,
+    /// Run these optional passes and no others
+    #[arg(long, value_name = "PASS,..", value_delimiter = ',', value_parser = pass(), group = "passes")]
+    only_passes: Vec<String>,
+    /// Run all optional passes but these
+    #[arg(long, value_name = "PASS,..", value_delimiter = ',', value_parser = pass(), group = "passes")]
+    skip_passes: Vec<String>,
+    /// Run no optional pass
+    #[arg(long, group = "passes")]
+    no_passes: bool,
+    /// Stop transforming after STEPS steps in the function at OFFSET (see `explain`)
+    #[arg(long, value_name = "OFFSET:STEPS", value_parser = limit)]
+    limit: Option<Limit>,
+    /// Which functions get hoist's code
+    #[arg(long, value_name = "WHICH", default_value = "improved", value_parser = rewrite())]
+    rewrite: Rewrite,
+}
+
+impl OptimizerFlags {
+    pub fn options(&self) -> Options {
+        let passes = if self.no_passes || !self.only_passes.is_empty() {
+            Passes::Only(self.only_passes.clone())
+        } else if self.skip_passes.is_empty() {
+            Passes::All
+        } else {
+            Passes::Without(self.skip_passes.clone())
+        };
+        let Self { strict, verify, limit, rewrite, .. } = *self;
+        Options { strict, verify, passes, limit, rewrite, ..Options::default() }
+    }
+}
+
+fn pass() -> PossibleValuesParser {
+    PossibleValuesParser::new(crate::pass_names())
+}
+
+fn rewrite() -> impl TypedValueParser<Value = Rewrite> {
+    PossibleValuesParser::new(["improved", "all", "nothing"]).map(|name| match name.as_str() {
+        "all" => Rewrite::All,
+        "nothing" => Rewrite::Nothing,
+        _ => Rewrite::Improved,
+    })
+}
+
+fn limit(text: &str) -> Result<Limit> {
+    let (offset, steps) = text.split_once(':').context("expected OFFSET:STEPS, as in 0x1f4:3")?;
+    let function = match offset.strip_prefix("0x") {
+        Some(digits) => usize::from_str_radix(digits, 16)?,
+        None => offset.parse()?,
+    };
+    Ok(Limit { function, steps: steps.parse()? })
+}

@@ -1,0 +1,60 @@
+//! Compiled code, loaded into an engine.
+
+use anyhow::{Result, bail};
+use wasmtime::component::Component;
+use wasmtime::{Engine, Module, Precompiled};
+
+use crate::{Options, Report};
+
+/// A module or a component that is ready to run.
+#[derive(Clone)]
+pub enum Program {
+    Module(Module),
+    Component(Component),
+}
+
+/// Compiles a binary module or component with Wasmtime's own compiler.
+pub fn precompile_stock(engine: &Engine, binary: &[u8]) -> Result<Vec<u8>> {
+    Ok(if wasmparser::Parser::is_component(binary) {
+        engine.precompile_component(binary)?
+    } else {
+        engine.precompile_module(binary)?
+    })
+}
+
+impl Program {
+    /// Compiles `input`, binary or text, with Wasmtime's own compiler.
+    pub fn stock(engine: &Engine, input: &[u8]) -> Result<Program> {
+        let artifact = precompile_stock(engine, &crate::to_binary(input)?)?;
+        // SAFETY: this engine has just made the artifact.
+        unsafe { Program::load(engine, &artifact) }
+    }
+
+    /// Compiles `input`, binary or text, with hoist's native back end.
+    pub fn hoisted(engine: &Engine, input: &[u8], options: &Options) -> Result<(Program, Report)> {
+        let output = crate::precompile(engine, input, options)?;
+        // SAFETY: hoist has just made the artifact for this engine.
+        Ok((unsafe { Program::load(engine, &output.bytes) }?, output.report))
+    }
+
+    /// Loads an artifact.
+    ///
+    /// # Safety
+    ///
+    /// An artifact is machine code, which Wasmtime trusts. It must be the unaltered output of
+    /// stock's or hoist's compiler for this release of Wasmtime.
+    pub unsafe fn load(engine: &Engine, artifact: &[u8]) -> Result<Program> {
+        // SAFETY: the caller vouches for the artifact.
+        Ok(unsafe {
+            match Engine::detect_precompiled(artifact) {
+                Some(Precompiled::Module) => {
+                    Program::Module(Module::deserialize(engine, artifact)?)
+                }
+                Some(Precompiled::Component) => {
+                    Program::Component(Component::deserialize(engine, artifact)?)
+                }
+                None => bail!("not a Wasmtime artifact"),
+            }
+        })
+    }
+}

@@ -1,0 +1,172 @@
+//! The modules in `tests/cases` tempt an optimization and punish a careless one. Each has to agree
+//! with stock through both back ends.
+//!
+//! A case is a module whose comments hold a script. Each `;; call: EXPORT ARGS..` line is a call,
+//! made in order on one instance. It returns, unless a `;;   traps: CODE` line follows. An imported
+//! function is one that the checker makes up: see `src/check/side.rs`.
+
+use std::fs;
+use std::iter::successors;
+use std::num::NonZeroU64;
+
+use anyhow::{Context, Result, ensure};
+use hoist::check::{Conditions, Reference, Screened, Script, Subject, Tally};
+use hoist::host::{Ending, Setting};
+use hoist::{Options, Rewrite};
+use wasmtime::Engine;
+
+struct Case {
+    name: String,
+    text: String,
+}
+
+impl Case {
+    /// Stock's compilation and the script, which stock has to run as the comments say.
+    fn reference(&self, setting: Setting) -> Result<(Reference, Screened)> {
+        let reference = Reference::new(self.text.as_bytes(), &setting.config()?)?;
+        let (mut calls, mut expected) = (Vec::new(), Vec::new());
+        for line in self.text.lines() {
+            if let Some(call) = line.strip_prefix(";; call:") {
+                calls.push(reference.parse_call(call)?);
+                expected.push(None);
+            } else if let Some(code) = line.strip_prefix(";;   traps:") {
+                *expected.last_mut().context("a trap needs a call")? = Some(code.trim().into());
+            }
+        }
+        let mut script = Script::new(calls);
+        // One case has 2 GiB of memory, and works at its two ends.
+        script.margin = 128 << 10;
+        let script = reference.screen(script)?;
+        ensure!(script.obstacle.is_none(), "instantiation failed: {:?}", script.obstacle);
+        ensure!(script.left_out.is_empty(), "these calls do not end: {:?}", script.left_out);
+        ensure!(!expected.is_empty(), "there are no calls");
+        for ((call, finish), expected) in script.calls().iter().zip(&script.finishes).zip(expected)
+        {
+            let trap = match &finish.ending {
+                Ending::Returned(_) => None,
+                Ending::Trapped(trap) => Some(format!("{trap:?}")),
+                other => Some(other.to_string()),
+            };
+            ensure!(trap == expected, "under stock, `{call}` {}", finish.ending);
+        }
+        Ok((reference, script))
+    }
+}
+
+/// Tests every case, or those whose names contain `$HOIST_CASE`, and reports all that fail.
+fn for_each_case(mut test: impl FnMut(&Case) -> Result<()>) {
+    let filter = std::env::var("HOIST_CASE").unwrap_or_default();
+    let mut cases = Vec::new();
+    for file in fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cases")).unwrap() {
+        let file = file.unwrap();
+        let name = file.file_name().into_string().unwrap();
+        if name.contains(&filter) {
+            cases.push(Case { name, text: fs::read_to_string(file.path()).unwrap() });
+        }
+    }
+    assert!(!cases.is_empty(), "no case matches {filter:?}");
+    cases.sort_by(|a, b| a.name.cmp(&b.name));
+    let failure = |case: &Case| test(case).err().map(|error| format!("{}: {error:#}", case.name));
+    let failures: Vec<_> = cases.iter().filter_map(failure).collect();
+    assert!(failures.is_empty(), "{} failed:\n{}", failures.len(), failures.join("\n"));
+}
+
+fn options(rewrite: Rewrite) -> Options {
+    let mut options = Options::default();
+    (options.strict, options.verify, options.rewrite) = (true, true, rewrite);
+    options
+}
+
+/// Every number from `first` to `dense`, then numbers further and further apart, up to `last`.
+fn sweep(first: u64, dense: u64, last: u64) -> impl Iterator<Item = u64> {
+    // Odd steps, so that they do not keep meeting the same point of an unrolled loop.
+    let next = move |&n: &u64| Some(n + if n < dense { 1 } else { (n / 24) | 1 });
+    successors(Some(first), next).take_while(move |&n| n <= last)
+}
+
+fn agrees_at(setting: Setting) {
+    for_each_case(|case| {
+        let (reference, script) = case.reference(setting)?;
+        let wasm = |rewrite| hoist::optimize(case.text.as_bytes(), &options(rewrite));
+        for (name, subject) in [
+            ("Wasm, all rewritten", Subject::Wasm(wasm(Rewrite::All)?.bytes)),
+            ("Wasm", Subject::Wasm(wasm(Rewrite::Improved)?.bytes)),
+            ("native", Subject::Native(options(Rewrite::Improved))),
+        ] {
+            let tally = reference.pair(&subject).and_then(|pair| pair.compare_broadly(&script));
+            let tally = tally.context(name)?;
+            ensure!(tally.calls >= script.calls().len() as u64, "{name}: only {tally}");
+        }
+        Ok(())
+    });
+}
+
+/// Compares native code under each of the conditions that `series` derives from the fuel of a
+/// case's most expensive call.
+fn agrees_natively(setting: Setting, series: impl Fn(u64) -> Vec<Conditions>) {
+    for_each_case(|case| {
+        let (reference, script) = case.reference(setting)?;
+        let subject = Subject::Native(options(Rewrite::Improved));
+        let pair = reference.pair(&subject)?;
+        let mut tally = Tally::default();
+        for conditions in series(script.most_fuel()) {
+            tally += pair.compare(&script, conditions)?;
+        }
+        ensure!(tally.cut_short > 0 && tally.left_out == 0, "only {tally}");
+        Ok(())
+    });
+}
+
+fn runs_out_of_fuel_as_stock_does(setting: Setting) {
+    agrees_natively(setting, |most| sweep(0, 400, 2 * most).map(Conditions::Budget).collect());
+}
+
+/// Equal counts show the same yields, and cancelling at one shows the same state there.
+fn yields_as_stock_does(setting: Setting) {
+    agrees_natively(setting, |most| {
+        let mut series = Vec::new();
+        for interval in [1, 7, 50, 333, 2500].into_iter().filter_map(NonZeroU64::new) {
+            let yields = (most / interval).min(300);
+            let some = sweep(0, 4, yields).filter(|&at| at <= 4 || at % 5 == 0);
+            series.extend(
+                some.map(|at| Conditions::Yields { interval, cancel_at: NonZeroU64::new(at) }),
+            );
+        }
+        series
+    });
+}
+
+fn compiles_for_aarch64(setting: Setting) {
+    let mut config = setting.config().unwrap();
+    let engine = Engine::new(config.target("aarch64-unknown-linux-gnu").unwrap()).unwrap();
+    for_each_case(|case| {
+        use object::Object;
+        let output = hoist::precompile(&engine, case.text.as_bytes(), &options(Rewrite::Improved))?;
+        let artifact = object::read::elf::ElfFile64::<object::Endianness>::parse(&*output.bytes)?;
+        ensure!(artifact.architecture() == object::Architecture::Aarch64, "not for AArch64");
+        ensure!(output.report.rewritten > 0, "hoist compiled none of its functions");
+        Ok(())
+    });
+}
+
+/// Makes a module of tests for each function, with one test for each setting.
+macro_rules! at_settings {
+    ($($check:ident: $($test:ident = $setting:ident),*;)*) => {$(
+        mod $check {$(
+            #[test]
+            fn $test() {
+                super::$check(hoist::host::Setting::$setting);
+            }
+        )*}
+    )*};
+}
+
+at_settings! {
+    agrees_at: default = Default, fuel = Fuel, epoch = Epoch, bounds = Bounds, sandbox = Sandbox,
+        no_signals = NoSignals, fixed_reservation = FixedReservation, guard_only = GuardOnly,
+        canonical_nans = CanonicalNans, uneven_costs = UnevenCosts;
+    runs_out_of_fuel_as_stock_does: fuel = Fuel, sandbox = Sandbox, uneven_costs = UnevenCosts;
+    yields_as_stock_does: fuel = Fuel, sandbox = Sandbox;
+    compiles_for_aarch64: default = Default, epoch = Epoch, sandbox = Sandbox,
+        no_signals = NoSignals;
+}
