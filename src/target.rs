@@ -1,7 +1,13 @@
 //! What the output is for: which checks it carries, and how its memories are laid out.
 
+use crate::ir::{Builder, Op, Type, Value};
 use std::sync::Arc;
 use wasmparser::Operator;
+
+/// How many bytes from address zero on are sure to be unmapped.
+pub const NULL_PAGE: u64 = 4096;
+/// The largest offset that an access to a host address is given.
+pub const MOST_DISPLACEMENT: u64 = 1 << 30;
 
 /// The target for one module. The default is portable Wasm, whose engine adds its own checks.
 #[derive(Clone, Default)]
@@ -45,4 +51,27 @@ pub struct MemoryLayout {
     pub paged: bool,
     /// Whether its host address can change when it grows.
     pub moves: bool,
+}
+
+impl MemoryLayout {
+    /// Whether an access that reaches `reach` bytes past an index of at most `highest` either
+    /// succeeds or faults in this memory's own address space, and so needs no check.
+    pub fn faults_up_to(&self, highest: u64, reach: u64) -> bool {
+        // A memory that moves is only known to keep its reservation if that covers all 32 bits,
+        // which is when Wasmtime relies on it too.
+        let keeps_reservation =
+            !self.moves || self.reservation.saturating_add(self.guard) >= 1 << 32;
+        let mapped =
+            if keeps_reservation { self.reservation.max(self.minimum) } else { self.minimum };
+        let end = highest.checked_add(reach);
+        self.paged && end.is_some_and(|end| end <= mapped.saturating_add(self.guard))
+    }
+
+    /// Emits the current length of `memory`, which has this layout.
+    pub fn length(&self, b: &mut Builder, memory: u32) -> Value {
+        match self.minimum == self.maximum {
+            true => b.i64(self.minimum),
+            false => b.value(Op::MemoryLength(memory), &[], Type::I64),
+        }
+    }
 }

@@ -2,10 +2,18 @@
 
 mod cfg;
 mod dominators;
+mod induction;
+mod linear;
 mod loops;
+mod range;
 mod verify;
+mod versions;
 
 pub use cfg::{Cfg, EdgeId};
 pub use dominators::Dominators;
+pub use induction::{Atom, Induction};
+pub use linear::Linear;
 pub use loops::{Loop, Loops};
+pub use range::{Range, Ranges};
 pub use verify::verify;
+pub use versions::Versions;

@@ -41,10 +41,13 @@ impl<'f> Builder<'f> {
                 self.func.int(width, bits)
             }
             (_, Some(_), None) if op.commutes() => self.int(op, b, a),
-            (Add | Sub | Or | Xor | Shl | ShrS | ShrU, _, Some(0)) | (Mul, _, Some(1)) => a,
+            (Add | Sub | Or | Xor | Shl | ShrS | ShrU, _, Some(0)) | (Mul | DivU, _, Some(1)) => a,
             (Mul | And, _, Some(0)) => b,
             (Mul, _, Some(factor)) if factor.is_power_of_two() => {
                 self.int_imm(Shl, a, factor.trailing_zeros().into())
+            }
+            (DivU, _, Some(divisor)) if divisor.is_power_of_two() => {
+                self.int_imm(ShrU, a, divisor.trailing_zeros().into())
             }
             _ => self.value(Op::Int(op, width), &[a, b], width.ty()),
         }
@@ -54,6 +57,12 @@ impl<'f> Builder<'f> {
     pub fn int_imm(&mut self, op: IntOp, a: Value, b: u64) -> Value {
         let b = self.func.int(self.func.width(a), b);
         self.int(op, a, b)
+    }
+
+    /// `total + factor × value`.
+    pub fn add_multiple(&mut self, total: Value, value: Value, factor: i64) -> Value {
+        let multiple = self.int_imm(IntOp::Mul, value, factor.unsigned_abs());
+        self.int(if factor < 0 { IntOp::Sub } else { IntOp::Add }, total, multiple)
     }
 
     pub fn compare(&mut self, cmp: Cmp, a: Value, b: Value) -> Value {

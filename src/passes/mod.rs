@@ -1,12 +1,18 @@
 //! The passes, and the pipeline that orders them. None knows a back end.
 
-mod expand;
+mod cleanup;
+mod edit;
 mod gate;
+mod layout;
+mod loops;
+mod machine;
 mod pipeline;
+mod version;
 
 pub use gate::Gate;
 pub use pipeline::{pass_names, run_pipeline};
 
+use crate::Declined;
 use crate::ir::ModuleInfo;
 use crate::target::Target;
 
@@ -16,3 +22,6 @@ pub struct Context<'a> {
     pub target: &'a Target,
     pub gate: Gate,
 }
+
+/// A pass fails only by running out of a work budget, which declines the function.
+type Outcome = Result<(), Declined>;

@@ -1,40 +1,122 @@
 //! The pipeline, as a table.
 
-use super::{Context, expand};
-use crate::analysis::verify;
+use super::cleanup::{dead_code, flow, simplify};
+use super::loops::{canonical, hoist, rotate, sink};
+use super::machine::{bounds, charges, divide, polls, shape};
+use super::{Context, Outcome, layout, version};
+use crate::analysis::{Cfg, verify};
 use crate::ir::Function;
 use crate::{Declined, Options, Passes};
+use Form::*;
+use When::*;
 
-struct Pass {
-    name: &'static str,
-    run: fn(&mut Function, &mut Context) -> Result<(), Declined>,
-    required: bool,
+type Run = fn(&mut Function, &mut Context) -> Outcome;
+
+/// The functions that a row applies to.
+#[derive(Clone, Copy, PartialEq)]
+enum When {
+    Always,
+    /// Those that have a loop.
+    Looping,
+    /// Those for a native target.
+    Native,
+    /// Those that meter fuel.
+    Metered,
+    /// Those for a native target, whose back end depends on the row. It cannot be switched off.
+    Lowering,
 }
 
-const PIPELINE: &[Pass] = &[Pass { name: "expand", run: expand::run, required: true }];
+/// The form of IR that a row needs. The pipeline establishes it.
+#[derive(Clone, Copy, PartialEq)]
+enum Form {
+    Any,
+    /// See [`canonical`]. Rows that need this form stand together, and only the last may lose it.
+    CanonicalLoops,
+}
+
+#[rustfmt::skip]
+const PIPELINE: &[(&str, Run, When, Form)] = &[
+    ("flow",      flow::run,        Always,   Any),
+    ("simplify",  simplify::run,    Always,   Any),
+    ("dead-code", dead_code::run,   Always,   Any),
+    ("flow",      flow::run,        Always,   Any),
+    ("estimate",  layout::estimate, Always,   Any),
+
+    ("rotate",    rotate::run,      Looping,  Any),
+    ("flow",      flow::run,        Looping,  Any),
+    ("hoist",     hoist::run,       Looping,  CanonicalLoops),
+    ("version",   version::run,     Looping,  CanonicalLoops),
+    ("flow",      flow::run,        Looping,  Any),
+    ("simplify",  simplify::run,    Looping,  Any),
+    ("dead-code", dead_code::run,   Looping,  Any),
+    ("sink",      sink::run,        Looping,  Any),
+    ("flow",      flow::run,        Looping,  Any),
+
+    // Folding would undo what follows: it puts each charge back on its root.
+    ("divide",    divide::run,      Native,   Any),
+    ("charges",   charges::run,     Metered,  Any),
+    ("bounds",    bounds::run,      Lowering, Any),
+    ("polls",     polls::run,       Lowering, Any),
+    ("shape",     shape::run,       Native,   Any),
+    ("dead-code", dead_code::run,   Native,   Any),
+    ("flow",      flow::run,        Metered,  Any),
+
+    ("layout",    layout::order,    Always,   Any),
+];
 
 /// The names of the optional passes, in the order in which they first run.
 pub fn pass_names() -> Vec<&'static str> {
-    Vec::new()
-}
-
-pub fn run_pipeline(
-    func: &mut Function,
-    cx: &mut Context,
-    options: &Options,
-) -> Result<(), Declined> {
-    let check = |func: &Function, cx: &Context| match options.verify {
-        true => verify(func, cx.module)
-            .map_err(|error| Declined::Internal(format!("after {}: {error:#}", cx.gate.pass))),
-        false => Ok(()),
-    };
-    check(func, cx)?;
-    for pass in PIPELINE {
-        if pass.required || options.passes == Passes::All {
-            cx.gate.pass = pass.name;
-            (pass.run)(func, cx)?;
-            check(func, cx)?;
+    let mut names = Vec::new();
+    for &(name, _, when, _) in PIPELINE {
+        if when != Lowering && !names.contains(&name) {
+            names.push(name);
         }
     }
+    names
+}
+
+pub fn run_pipeline(func: &mut Function, cx: &mut Context, options: &Options) -> Outcome {
+    let step = |func: &mut Function, cx: &mut Context, name, run: Run| {
+        cx.gate.pass = name;
+        run(func, cx)?;
+        check(options, name, || verify(func, cx.module))
+    };
+    check(options, "parsing", || verify(func, cx.module))?;
+    let (has_loops, is_native) = (has_loops(func), cx.target.machine.is_some());
+    let mut form = Any;
+    for &(name, run, when, needs) in PIPELINE {
+        let applies = match when {
+            Always => true,
+            Looping => has_loops,
+            Native | Lowering => is_native,
+            Metered => cx.target.fuel.is_some(),
+        };
+        let is_chosen = match &options.passes {
+            Passes::All => true,
+            Passes::Without(names) => !names.iter().any(|other| other == name),
+            Passes::Only(names) => names.iter().any(|other| other == name),
+        };
+        if !applies || !(is_chosen || when == Lowering) {
+            continue;
+        }
+        if (form, needs) == (Any, CanonicalLoops) {
+            step(func, cx, "canonical", canonical::run)?;
+            check(options, "canonical", || canonical::verify(func))?;
+        }
+        form = needs;
+        step(func, cx, name, run)?;
+    }
     Ok(())
+}
+
+fn check(options: &Options, after: &str, verify: impl FnOnce() -> anyhow::Result<()>) -> Outcome {
+    let verdict = if options.verify { verify() } else { Ok(()) };
+    verdict.map_err(|error| Declined::Internal(format!("after {after}: {error:#}")))
+}
+
+fn has_loops(func: &Function) -> bool {
+    func.layout.len() > 1 && {
+        let cfg = Cfg::new(func);
+        cfg.order().iter().any(|&block| !cfg.entries_and_back_edges(block).1.is_empty())
+    }
 }

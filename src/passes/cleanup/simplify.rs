@@ -1,0 +1,163 @@
+//! Folding and value numbering, in one walk so that each feeds the other.
+//!
+//! Needs nothing. Applies the rules in `fold`, decides branches on constants, and replaces an
+//! instruction by an equal one that dominates it. Sound because two instructions are equal only if
+//! they have the same operands, write nothing, and read state that nothing has written in between.
+//! If they can trap, the first one already has.
+
+use super::fold::{Fold, fold, plain_condition};
+use crate::analysis::{Cfg, Dominators, Versions};
+use crate::ir::{Access, AccessKind, Block, Flow, Function, Inst, IntOp, Op, Terminator, Value};
+use crate::passes::edit::drop_unreachable;
+use crate::passes::{Context, Gate, Outcome};
+use rustc_hash::FxHashMap;
+
+/// How many rules may apply to one instruction in a row.
+const MOST_FOLDS: usize = 4;
+
+pub fn run(func: &mut Function, cx: &mut Context) -> Outcome {
+    let cfg = Cfg::new(func);
+    let dominators = Dominators::new(func, &cfg);
+    let mut walk = Walk {
+        gate: &mut cx.gate,
+        dominators: &dominators,
+        versions: Versions::new(func, &cfg),
+        known: FxHashMap::with_capacity_and_hasher(func.value_count() / 2, Default::default()),
+        saves_registers: cx.target.machine.is_some(),
+    };
+    let mut lost_edges = false;
+    for &block in dominators.preorder() {
+        walk.versions.enter(&cfg, block);
+        let mut insts = std::mem::take(&mut func[block].insts);
+        insts.retain(|&inst| walk.keeps(func, block, inst));
+        func[block].insts = insts;
+        let mut terminator = func.take_terminator(block);
+        terminator.uses_mut().for_each(|value| *value = func.resolve(*value));
+        lost_edges |= decide(func, &mut terminator, walk.gate);
+        func[block].terminator = terminator;
+    }
+    if lost_edges {
+        drop_unreachable(func);
+    }
+    Ok(())
+}
+
+/// An operation, its operands, and the version of the state that it reads.
+type Key = (Op, [Option<Value>; 3], u32);
+
+struct Walk<'a> {
+    gate: &'a mut Gate,
+    dominators: &'a Dominators,
+    versions: Versions,
+    known: FxHashMap<Key, (Value, Block)>,
+    saves_registers: bool,
+}
+
+impl Walk<'_> {
+    fn keeps(&mut self, func: &mut Function, block: Block, inst: Inst) -> bool {
+        for slot in 0..func[inst].args.len() {
+            func[inst].args[slot] = func.resolve(func[inst].args[slot]);
+        }
+        let offset = func[inst].offset;
+        for _ in 0..MOST_FOLDS {
+            match fold(func, inst).filter(|_| self.gate.allow(offset, "folded an operator")) {
+                Some(Fold::Value(value)) => {
+                    func.alias(func[inst].result(), value);
+                    return false;
+                }
+                Some(Fold::Inst(op, args)) => (func[inst].op, func[inst].args) = (op, args),
+                None => break,
+            }
+        }
+
+        let (data, effects) = (&func[inst], func.effects(inst));
+        if effects.writes != Default::default() || data.results().len() != 1 {
+            self.versions.write(effects.writes);
+            if let Some((load, [address @ .., stored])) =
+                reader_of(data.op).zip(Some(&data.args[..]))
+            {
+                self.known.insert(self.key(load, address), (*stored, block));
+            }
+            return true;
+        }
+        let (key, result) = (self.key(data.op, &data.args), data.result());
+        let is_near = |home| home == block || !(self.saves_registers && is_cheap(func, inst));
+        match self.known.get(&key) {
+            Some(&(value, home))
+                if self.dominators.dominates(home, block)
+                    && is_near(home)
+                    && self.gate.allow(offset, "reused an equal value") =>
+            {
+                func.alias(result, value);
+                false
+            }
+            _ => {
+                self.known.insert(key, (result, block));
+                true
+            }
+        }
+    }
+
+    fn key(&self, mut op: Op, args: &[Value]) -> Key {
+        let mut operands = std::array::from_fn(|slot| args.get(slot).copied());
+        match &mut op {
+            Op::Int(op, _) if op.commutes() => operands[..2].sort_unstable(),
+            Op::Access(access) => access.align = 0,
+            _ => {}
+        }
+        (op, operands, self.versions.of(op.effects().reads))
+    }
+}
+
+/// Whether computing it again costs no more than keeping its result in a register.
+fn is_cheap(func: &Function, inst: Inst) -> bool {
+    match func[inst].op {
+        Op::Int(IntOp::Add, _) => func.as_int(func[inst].args[1]).is_some(),
+        op => matches!(op, Op::Compare(..)),
+    }
+}
+
+/// The operation that reads back the last operand of `store`, given the others.
+fn reader_of(store: Op) -> Option<Op> {
+    use AccessKind::*;
+    let access = match store {
+        Op::GlobalSet(global) => return Some(Op::GlobalGet(global)),
+        Op::Access(access) => access,
+        _ => return None,
+    };
+    let kind = match access.kind {
+        I32Store => I32Load,
+        I64Store => I64Load,
+        F32Store => F32Load,
+        F64Store => F64Load,
+        V128Store => V128Load,
+        _ => return None,
+    };
+    Some(Op::Access(Access { kind, ..access }))
+}
+
+/// Simplifies a terminator, and says whether it lost edges.
+fn decide(func: &Function, terminator: &mut Terminator, gate: &mut Gate) -> bool {
+    if terminator.flow == Flow::Branch
+        && let Some((condition, negated)) = plain_condition(func, terminator.args[0])
+        && gate.allow(terminator.offset, "folded a test for zero into a branch")
+    {
+        terminator.args[0] = condition;
+        if negated {
+            terminator.edges.swap(0, 1);
+        }
+    }
+    let edges = &terminator.edges;
+    let taken = match (&terminator.flow, terminator.args.first().and_then(|&arg| func.as_int(arg)))
+    {
+        (Flow::Branch, Some(condition)) => usize::from(condition == 0),
+        (Flow::Switch(cases), Some(index)) => cases[(index as usize).min(cases.len() - 1)] as usize,
+        (Flow::Branch | Flow::Switch(_), None) if edges.iter().all(|edge| *edge == edges[0]) => 0,
+        _ => return false,
+    };
+    let allowed = gate.allow(terminator.offset, "decided a branch");
+    if allowed {
+        *terminator = Terminator::jump(edges[taken].clone());
+    }
+    allowed
+}

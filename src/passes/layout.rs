@@ -1,0 +1,63 @@
+//! Static branch estimates, and the order of blocks that follows from them.
+//!
+//! Both passes need nothing, and are sound because order and temperature mean nothing.
+
+use super::{Context, Outcome};
+use crate::analysis::{Cfg, Loops};
+use crate::ir::{Block, Flow, Function};
+use cranelift_entity::SecondaryMap;
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+/// Marks as cold the blocks that must end in a trap: panics, aborts and failed assertions.
+pub fn estimate(func: &mut Function, cx: &mut Context) -> Outcome {
+    let traps = |block: Block| matches!(func[block].terminator.flow, Flow::Trap(_));
+    if !func.layout.iter().any(|&block| traps(block)) {
+        return Ok(());
+    }
+    let cfg = Cfg::new(func);
+    let mut doomed = SecondaryMap::<Block, bool>::new();
+    for &block in cfg.order().iter().rev() {
+        let mut successors = func[block].terminator.successors().peekable();
+        doomed[block] =
+            traps(block) || (successors.peek().is_some() && successors.all(|to| doomed[to]));
+    }
+    let entry = func.entry();
+    if !doomed[entry] && cx.gate.allow(func[entry].offset, "marked the paths to traps as cold") {
+        cfg.order().iter().for_each(|&block| func[block].cold |= doomed[block]);
+    }
+    Ok(())
+}
+
+/// Lays each loop out in one piece, so that staying in it falls through, and moves cold blocks to
+/// the end. Where nothing says otherwise, the order is the producer's, which knew the source.
+pub fn order(func: &mut Function, cx: &mut Context) -> Outcome {
+    if func.layout.len() <= 2 {
+        return Ok(());
+    }
+    let cfg = Cfg::new(func);
+    let loops = Loops::new(func, &cfg);
+    let mut waiting = SecondaryMap::<Block, (usize, usize)>::new();
+    for (position, &block) in func.layout.iter().enumerate() {
+        waiting[block] = (cfg.entries_and_back_edges(block).0.len(), position);
+    }
+    // A block is ready once its predecessors are placed. The deepest goes first, which finishes a
+    // loop before anything after it. Cold blocks are got out of the way at once.
+    let mut ready = BinaryHeap::from([(0, false, Reverse(0), func.entry())]);
+    let (mut hot, mut cold) = (Vec::new(), Vec::new());
+    while let Some((.., block)) = ready.pop() {
+        if func[block].cold && block != func.entry() { &mut cold } else { &mut hot }.push(block);
+        for to in func[block].terminator.successors().filter(|&to| !cfg.is_back_edge(block, to)) {
+            waiting[to].0 -= 1;
+            if let (0, position) = waiting[to] {
+                let level = loops.depth(to) - u32::from(loops.headed_by(to).is_some());
+                ready.push((level, func[to].cold, Reverse(position), to));
+            }
+        }
+    }
+    hot.append(&mut cold);
+    if hot != func.layout && cx.gate.allow(func[func.entry()].offset, "reordered the blocks") {
+        func.layout = hot;
+    }
+    Ok(())
+}

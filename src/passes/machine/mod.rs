@@ -1,0 +1,7 @@
+//! Passes for a native target. They spell out the checks that are left in the machine's terms.
+
+pub mod bounds;
+pub mod charges;
+pub mod divide;
+pub mod polls;
+pub mod shape;

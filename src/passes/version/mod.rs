@@ -1,0 +1,79 @@
+//! Loop versioning: the one mechanism that takes checks out of loops.
+//!
+//! Needs canonical loops. In front of a leaf loop goes a guard that works out how many iterations
+//! are safe. A fast copy without the checks runs those, as one *strip*, and the original loop, the
+//! slow copy, does everything else.
+//!
+//! ```text
+//!            ┌──────────────────────────────────────────────────────────────┐
+//!            ▼                                                              │
+//!  ──▶ dispatch ──▶ guard ──▶ fast copy × unroll ──┬─ strip done ──▶ the exit test ──▶ out
+//!    ▲   │ waiting    │ too few     ▲     │ side   │
+//!    │   ▼            ▼             └─────┼────────┘
+//!    └── slow copy, one iteration ◀───────┘ exit
+//! ```
+//!
+//! Each client only lowers the count:
+//!
+//! | client | safe while | the fast copy loses |
+//! |---|---|---|
+//! | `exits` | a counted test stays in the loop | that test |
+//! | `polls` | fuel lasts, and the work since the epoch check is small | fuel and epoch checks |
+//! | `streams` | every address is in bounds and none wraps | bounds checks, index arithmetic |
+//!
+//! Sound because a check that is dropped would have passed, and all else runs as before and in the
+//! same order. Nothing is deferred, so at every edge out of the fast copy the state, fuel included,
+//! is the slow copy's at that point. The fast copy runs no host code, so nothing that the guard
+//! read can change during a strip. `streams` explains why mispredicted branches do no harm.
+
+mod build;
+mod exits;
+mod guard;
+mod plan;
+mod polls;
+mod region;
+mod streams;
+
+use super::edit::Editor;
+use super::loops::canonical::Nests;
+use super::{Context, Outcome};
+use crate::analysis::{Cfg, Loops};
+use crate::ir::Function;
+use plan::Plan;
+
+/// Once the copies in a function add up to this many instructions, its other loops are left alone.
+const GROWTH_BUDGET: usize = 20_000;
+
+pub fn run(func: &mut Function, cx: &mut Context) -> Outcome {
+    let cfg = Cfg::new(func);
+    let loops = Loops::new(func, &cfg);
+    let nests = Nests::new(func, &loops);
+    let (mut plans, mut growth) = (Vec::new(), 0);
+    for this in loops.all().rev().filter(|&this| loops.is_leaf(this)) {
+        let offset = func[loops.header(this)].offset;
+        let plan = if !nests.is_small(this) {
+            Err("the loop is too large to copy")
+        } else if growth > GROWTH_BUDGET {
+            Err("the function has grown enough")
+        } else {
+            Plan::new(func, &cfg, loops.own_blocks(this), cx.target)
+        };
+        match plan {
+            Ok(plan) if cx.gate.allow(offset, &plan) => {
+                growth += plan.growth();
+                plans.push(plan);
+            }
+            Ok(_) => {}
+            Err(why) => cx.gate.refuse(offset, why),
+        }
+    }
+    if plans.is_empty() {
+        return Ok(());
+    }
+    let mut editor = Editor::default();
+    for plan in &plans {
+        build::version(func, &mut editor, plan, cx.target);
+    }
+    cx.gate.grew_for_speed = true;
+    editor.finish(func)
+}
