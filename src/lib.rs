@@ -26,6 +26,8 @@ pub mod target;
 
 mod optimize;
 mod options;
+#[cfg(feature = "native")]
+mod precompile;
 mod report;
 mod ssa;
 
@@ -33,4 +35,6 @@ pub use optimize::optimize;
 pub use options::{Limit, Options, Passes, Rewrite};
 pub use parse::to_binary;
 pub use passes::pass_names;
+#[cfg(feature = "native")]
+pub use precompile::{WASMTIME_VERSION, precompile, precompile_like, precompile_stock};
 pub use report::{Declined, Fate, FunctionReport, Output, Remark, Report, Verdict};

@@ -14,7 +14,7 @@ mod wasi;
 pub use files::write_atomically;
 pub use flags::{EngineFlags, OptimizerFlags};
 pub use outcome::{BackEnd, Ending, Finish, Frame, Outcome};
-pub use program::{Program, precompile_stock};
+pub use program::Program;
 pub use race::Race;
 pub use run::Host;
 pub use setting::Setting;

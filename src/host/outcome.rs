@@ -132,7 +132,11 @@ impl Finish {
                     self.ending
                 ));
             };
-            if stock.frames.iter().all(|frame| frame.offset != ours.offset) {
+            // Stock's code can fold a load into a later operator, which it then names, or loses.
+            let is_folded = stock.ending == Ending::Trapped(Trap::MemoryOutOfBounds)
+                && ours.function == theirs.function
+                && ours.offset.is_some_and(|ours| theirs.offset.is_none_or(|at| ours < at));
+            if !is_folded && stock.frames.iter().all(|frame| frame.offset != ours.offset) {
                 return Some(format!("it {} at {ours}, but stock at {theirs}", self.ending));
             }
         }

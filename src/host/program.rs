@@ -13,19 +13,10 @@ pub enum Program {
     Component(Component),
 }
 
-/// Compiles a binary module or component with Wasmtime's own compiler.
-pub fn precompile_stock(engine: &Engine, binary: &[u8]) -> Result<Vec<u8>> {
-    Ok(if wasmparser::Parser::is_component(binary) {
-        engine.precompile_component(binary)?
-    } else {
-        engine.precompile_module(binary)?
-    })
-}
-
 impl Program {
     /// Compiles `input`, binary or text, with Wasmtime's own compiler.
     pub fn stock(engine: &Engine, input: &[u8]) -> Result<Program> {
-        let artifact = precompile_stock(engine, &crate::to_binary(input)?)?;
+        let artifact = crate::precompile_stock(engine, &crate::to_binary(input)?)?;
         // SAFETY: this engine has just made the artifact.
         unsafe { Program::load(engine, &artifact) }
     }

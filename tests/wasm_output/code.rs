@@ -28,7 +28,12 @@ fn agrees(module: &str, calls: &[&str]) -> Vec<u8> {
 fn becomes(signature: &str, before: &str, after: &str, calls: &[&str]) {
     let output = agrees(&module(&format!("{signature} {before}")), calls);
     let expected = wat::parse_str(module(&format!("{signature} {after}"))).unwrap();
-    assert_eq!(bodies(&output), bodies(&expected), "{}", wasmprinter::print_bytes(&output).unwrap());
+    assert_eq!(
+        bodies(&output),
+        bodies(&expected),
+        "{}",
+        wasmprinter::print_bytes(&output).unwrap()
+    );
 }
 
 const UNARY: &str = "(param i32) (result i32)";

@@ -40,7 +40,7 @@ fn wasm_smith_modules_agree() {
     for seed in seeds() {
         let mut noise = vec![0; 1 << 14];
         StdRng::seed_from_u64(seed).fill_bytes(&mut noise);
-        let config = wasm_smith::Config { allow_traps: seed % 2 == 0, ..config.clone() };
+        let config = wasm_smith::Config { disallow_traps: seed % 2 == 1, ..config.clone() };
         let mut module = wasm_smith::Module::new(config, &mut Unstructured::new(&noise)).unwrap();
         module.ensure_termination(1000).unwrap();
         let input = module.to_bytes();
@@ -69,7 +69,10 @@ fn tangled_functions_agree_in_any_layout() {
         });
         for output in [round_trip(&input).bytes, shuffled] {
             let outcome = compare(&input, &output, &[]);
-            assert_eq!(outcome.unwrap_or_else(|error| panic!("seed {seed}: {error:#}")).left_out, 0);
+            assert_eq!(
+                outcome.unwrap_or_else(|error| panic!("seed {seed}: {error:#}")).left_out,
+                0
+            );
         }
     }
 }
@@ -104,12 +107,15 @@ impl Tangle {
 
     fn statement(&mut self, labels: u32, depth: u32) -> String {
         let (local, label) = (self.local(), self.rng.random_range(0..labels));
-        let (kind, value) = (self.rng.random_range(0..if depth == 0 { 12 } else { 20 }), self.expression(2));
-        let mut inner = || self.statements(labels + 1, depth - 1);
+        let (kind, value) =
+            (self.rng.random_range(0..if depth == 0 { 12 } else { 20 }), self.expression(2));
+        let inner = |this: &mut Self| this.statements(labels + 1, depth - 1);
         match kind {
             0..3 => format!("(local.set {local} {value})"),
             3..6 => format!("(local.set {local} {})", self.expression(0)),
-            6 => format!("(global.set $g (i32.add (i32.rotl (global.get $g) (i32.const 5)) {value}))"),
+            6 => format!(
+                "(global.set $g (i32.add (i32.rotl (global.get $g) (i32.const 5)) {value}))"
+            ),
             7 => format!("(i32.store8 (i32.and (local.get {local}) (i32.const 3)) {value})"),
             8 | 9 => format!("(br_if {label} {})", self.condition()),
             10 => {
@@ -118,14 +124,19 @@ impl Tangle {
             }
             11 if self.rng.random_bool(0.5) => format!("(br {label})"),
             11 => format!("(if {} (then (return {value})))", self.condition()),
-            12 | 13 => format!("(block {})", inner()),
-            14 | 15 => format!("(if {1} (then {0}))", inner(), self.condition()),
-            16 | 17 => format!("(if {2} (then {0}) (else {1}))", inner(), inner(), self.condition()),
+            12 | 13 => format!("(block {})", inner(self)),
+            14 | 15 => format!("(if {1} (then {0}))", inner(self), self.condition()),
+            16 | 17 => format!(
+                "(if {2} (then {0}) (else {1}))",
+                inner(self),
+                inner(self),
+                self.condition()
+            ),
             _ => format!(
                 "(loop (br_if {labels} (i32.gt_u
                    (local.tee $trips (i32.add (local.get $trips) (i32.const 1))) (i32.const 40)))
                    {} (br_if 0 {}))",
-                inner(),
+                inner(self),
                 self.condition()
             ),
         }
@@ -141,7 +152,8 @@ impl Tangle {
     }
 
     fn expression(&mut self, depth: u32) -> String {
-        let (local, kind) = (self.local(), self.rng.random_range(0..if depth == 0 { 5 } else { 12 }));
+        let (local, kind) =
+            (self.local(), self.rng.random_range(0..if depth == 0 { 5 } else { 12 }));
         let mut inner = || self.expression(depth - 1);
         match kind {
             0..3 => format!("(local.get {local})"),

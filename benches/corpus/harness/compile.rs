@@ -6,7 +6,7 @@ use std::time::Instant;
 use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
-use hoist::host::{Setting, precompile_stock};
+use hoist::host::Setting;
 
 use crate::corpus::{self, Entry, Suite};
 use crate::speed::Column;
@@ -68,7 +68,7 @@ pub fn child(compiler: Compiler, flags: &Flags) -> Result<()> {
     let (host, wasm) = column.parse::<Column>().map_err(anyhow::Error::msg)?.load(&entries[0])?;
     let started = Instant::now();
     match compiler {
-        Compiler::Stock => precompile_stock(host.engine(), &wasm)?,
+        Compiler::Stock => hoist::precompile_stock(host.engine(), &wasm)?,
         Compiler::Hoist => {
             hoist::precompile(host.engine(), &wasm, &flags.optimizer.options())?.bytes
         }

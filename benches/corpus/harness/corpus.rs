@@ -6,9 +6,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use hoist::host::{
-    Dir, Ending, Host, Invocation, Outcome, Program, World, precompile_stock, write_atomically,
-};
+use hoist::host::{Dir, Ending, Host, Invocation, Outcome, Program, World, write_atomically};
 use sha2::{Digest, Sha256};
 
 const SOURCES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/corpus");
@@ -140,7 +138,7 @@ pub fn cached_stock(host: &Host, wasm: &[u8]) -> Result<Program> {
     let path = folder.join(format!("{}-{:016x}.cwasm", sha256(wasm), engine.finish()));
     if !path.exists() {
         fs::create_dir_all(folder)?;
-        write_atomically(&path, &precompile_stock(host.engine(), wasm)?)?;
+        write_atomically(&path, &hoist::precompile_stock(host.engine(), wasm)?)?;
     }
     // SAFETY: only this function writes to the folder, whole files, and the name holds the release
     // of Wasmtime.

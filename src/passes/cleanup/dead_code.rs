@@ -5,7 +5,7 @@
 //! and so does all control flow: a loop that may not end is never removed.
 
 use crate::analysis::Cfg;
-use crate::ir::{Def, Function, Value};
+use crate::ir::{Block, Def, Function, Inst, Value};
 use crate::passes::edit::retain_params;
 use crate::passes::{Context, Outcome};
 use cranelift_entity::EntityRef;
@@ -14,10 +14,10 @@ pub fn run(func: &mut Function, cx: &mut Context) -> Outcome {
     let cfg = Cfg::new(func);
     let live = live_values(func, &cfg);
     let is_live = |value: Value| live[value.index()];
-    let stays = |func: &Function, inst| {
+    let stays = |func: &Function, inst: Inst| {
         !func.effects(inst).is_removable() || func[inst].results().any(is_live)
     };
-    let is_clean = |&block| {
+    let is_clean = |&block: &Block| {
         func[block].insts.iter().all(|&inst| stays(func, inst))
             && (block == func.entry() || func[block].params.iter().copied().all(is_live))
     };

@@ -5,11 +5,11 @@
 //! of each reciprocal, times the largest dividend, is below one unit of the quotient.
 
 use crate::analysis::Ranges;
-use crate::ir::{Builder, Function, IntOp, Numeric, Op, Type, Value, Width};
+use crate::ir::{Builder, Function, Inst, IntOp, Numeric, Op, Type, Value, Width};
 use crate::passes::{Context, Outcome};
 
 pub fn run(func: &mut Function, cx: &mut Context) -> Outcome {
-    let reducible = |func: &Function, inst| match func[inst].op {
+    let reducible = |func: &Function, inst: Inst| match func[inst].op {
         Op::Int(op, width) if op.divides() => {
             let divisor = func.as_int(func[inst].args[1])?;
             (width.signed(divisor).unsigned_abs() > 1).then_some((op, width, divisor))

@@ -3,11 +3,12 @@
 //! Needs nothing. Each becomes a test and a cold block that calls the runtime. That is what the
 //! instruction means, so this is sound.
 
-use crate::ir::{Builder, Cmp, Edge, Function, Op, Terminator, Type, Values};
+use crate::ir::{Builder, Cmp, Edge, Function, Inst, Op, Terminator, Type, Values};
 use crate::passes::{Context, Outcome};
 
 pub fn run(func: &mut Function, _: &mut Context) -> Outcome {
-    let is_poll = |func: &Function, inst| matches!(func[inst].op, Op::FuelCheck | Op::EpochCheck);
+    let is_poll =
+        |func: &Function, inst: Inst| matches!(func[inst].op, Op::FuelCheck | Op::EpochCheck);
     for block in std::mem::take(&mut func.layout) {
         func.layout.push(block);
         if !func[block].insts.iter().any(|&inst| is_poll(func, inst)) {

@@ -5,15 +5,16 @@
 //! loads that nothing reads. Sound because every read gets the value loaded since the last change.
 
 use crate::analysis::Cfg;
-use crate::ir::{Builder, Function, Op, Type};
+use crate::ir::{Builder, Function, Op, Type, Value};
 use crate::passes::{Context, Outcome};
-use crate::ssa::Variables;
+use crate::ssa::{Variable, Variables};
 
 /// How many bases and lengths are kept. Those of further memories are loaded where they are used.
 const MOST_KEPT: usize = 4;
 
 pub fn run(func: &mut Function, cx: &mut Context) -> Outcome {
-    let (mut variables, mut kept) = (Variables::default(), Vec::new());
+    let mut variables = Variables::default();
+    let mut kept: Vec<(Op, Variable, Option<Value>)> = Vec::new();
     for op in func.layout.iter().flat_map(|&block| &func[block].insts).map(|&inst| func[inst].op) {
         if matches!(op, Op::MemoryBase { .. } | Op::MemoryLength(_))
             && kept.len() < MOST_KEPT

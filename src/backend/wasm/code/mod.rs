@@ -45,7 +45,7 @@ pub fn emit(mut func: Function) -> Result<Vec<u8>, Declined> {
     let order = order::Order::new(&func, &mut budget)?;
     let kept = constants::worth_a_local(&func, &order);
     let mut code = trees::schedule(&func, &order, &uses, &kept);
-overlaps::save_old_values(&mut func, &order, &mut code);
+    overlaps::save_old_values(&mut func, &order, &mut code);
     let mut webs = webs::coalesce(&func, &order, &code, &mut budget)?;
     let copies = copies::place(&func, &order, &code, &mut webs);
     let locals = locals::assign(&func, &order, &code, &webs, &copies)?;

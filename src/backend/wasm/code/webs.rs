@@ -104,7 +104,12 @@ fn edges_by_priority(func: &Function, order: &Order) -> Vec<EdgeId> {
         let flow = &func[edge.from].terminator.flow;
         let depth = order.loops.depth(edge.from).min(order.loops.depth(func[edge].to));
         // Positive floats are ordered as their bits are.
-        std::cmp::Reverse((matches!(flow, Flow::Switch(_)), depth, *flow == Flow::Branch, order.edge_heat(func, edge).to_bits()))
+        std::cmp::Reverse((
+            matches!(flow, Flow::Switch(_)),
+            depth,
+            *flow == Flow::Branch,
+            order.edge_heat(func, edge).to_bits(),
+        ))
     });
     edges
 }

@@ -1,0 +1,304 @@
+//! From the IR to Cranelift's, one instruction at a time.
+//!
+//! Cranelift's optimizer does not run afterwards, so what is written here is what its instruction
+//! selector sees. That folds a pure instruction into its user wherever the two are, so constants
+//! and comparisons are written again at each use.
+
+mod bulk;
+mod calls;
+mod control;
+mod memory;
+mod runtime;
+mod scalar;
+mod tables;
+mod vector;
+
+use super::Environment;
+use crate::Declined;
+use crate::analysis::Cfg;
+use crate::ir::{Block, Const, Function, Inst, Op, State, Type, Value};
+use cranelift_codegen::ir::condcodes::IntCC;
+use cranelift_codegen::ir::immediates::{Ieee32, Ieee64};
+use cranelift_codegen::ir::types::{F32, F64, I8X16, I32, I64};
+use cranelift_codegen::ir::{self as clif, Endianness, InstBuilder, MemFlagsData, SourceLoc};
+use cranelift_entity::{SecondaryMap, packed_option::PackedOption};
+use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+use wasmtime_environ::{BuiltinFunctionIndex as Builtin, FuncKey, PtrSize};
+
+type ClifValues = SmallVec<[clif::Value; 8]>;
+
+struct Lowering<'a> {
+    env: &'a Environment<'a>,
+    func: &'a Function,
+    b: FunctionBuilder<'a>,
+    vmctx: clif::Value,
+    values: SecondaryMap<Value, PackedOption<clif::Value>>,
+    blocks: SecondaryMap<Block, PackedOption<clif::Block>>,
+    /// Each block's position in the layout.
+    positions: SecondaryMap<Block, u32>,
+    callees: FxHashMap<FuncKey, clif::FuncRef>,
+    /// Whether the block being written is cold.
+    cold: bool,
+    /// The last instruction with an effect in this block.
+    last_effect: Option<Inst>,
+}
+
+pub fn lower(
+    env: &Environment,
+    func: &Function,
+    out: &mut clif::Function,
+    context: &mut FunctionBuilderContext,
+) -> Result<(), Declined> {
+    let params = func[func.entry()].params.iter().map(|&param| clif_type(func.ty(param)));
+    out.signature = calls::signature(params, func.results.iter().map(|&ty| clif_type(ty)));
+    let mut b = FunctionBuilder::new(out, context);
+    let start = b.create_block();
+    b.append_block_params_for_function_params(start);
+    b.switch_to_block(start);
+    let params = ClifValues::from_slice(b.block_params(start));
+    let mut lowering = Lowering {
+        env,
+        func,
+        b,
+        vmctx: params[0],
+        values: SecondaryMap::with_capacity(func.value_count()),
+        blocks: SecondaryMap::with_capacity(func.block_count()),
+        positions: SecondaryMap::with_capacity(func.block_count()),
+        callees: FxHashMap::default(),
+        cold: false,
+        last_effect: None,
+    };
+    lowering.define_all(func[func.entry()].params.iter().copied(), &params[2..]);
+    lowering.declare_blocks();
+    lowering.blame(func[func.entry()].offset);
+    lowering.check_stack();
+    for &block in Cfg::new(func).order() {
+        if let Some(lowered) = lowering.blocks[block].expand() {
+            lowering.b.switch_to_block(lowered);
+        }
+        (lowering.cold, lowering.last_effect) = (func[block].cold, None);
+        func[block].insts.iter().try_for_each(|&inst| lowering.instruction(inst))?;
+        lowering.terminator(block)?;
+    }
+    lowering.b.seal_all_blocks();
+    lowering.b.finalize(env.loader.isa.frontend_config());
+    Ok(())
+}
+
+/// Whether values of this type point into the heap that the collector manages.
+fn is_collected(ty: Type) -> bool {
+    ty == Type::EXTERNREF
+}
+
+fn clif_type(ty: Type) -> clif::Type {
+    match ty {
+        Type::I32 => I32,
+        Type::I64 => I64,
+        Type::F32 => F32,
+        Type::F64 => F64,
+        Type::V128 => I8X16,
+        Type::Ref(_) if is_collected(ty) => I32,
+        Type::Ref(_) => I64,
+    }
+}
+
+impl Lowering<'_> {
+    fn instruction(&mut self, inst: Inst) -> Result<(), Declined> {
+        let data = &self.func[inst];
+        let (args, effects) = (&data.args[..], self.func.effects(inst));
+        // A load may be folded into a pure instruction after it, which must then have its offset.
+        let may_stop = effects.traps || effects.writes == State::ALL;
+        if may_stop && !self.rewrites_last_load(inst) {
+            self.blame(data.offset);
+        }
+        if !effects.is_pure() {
+            self.last_effect = Some(inst);
+        }
+        let layout = self.env.offsets.ptr.vm_store_context();
+        let result = match data.op {
+            Op::Int(op, _) => self.integer(op, args),
+            Op::Compare(..) => {
+                let holds = self.condition(data.result(), false);
+                self.b.ins().uextend(I32, holds)
+            }
+            Op::Numeric(op) => self.numeric(op, args),
+            Op::MulHigh { signed } => {
+                let [x, y] = self.operands(args);
+                if signed { self.b.ins().smulhi(x, y) } else { self.b.ins().umulhi(x, y) }
+            }
+            Op::Lane(op, lane) => self.lane(op, lane, args),
+            Op::Shuffle(lanes) => self.shuffle(lanes, args),
+            Op::Select | Op::SpectreSelect => {
+                let [then, otherwise] = self.operands(args);
+                let holds = self.condition(args[2], false);
+                match data.op {
+                    Op::Select => self.b.ins().select(holds, then, otherwise),
+                    _ => self.b.ins().select_spectre_guard(holds, then, otherwise),
+                }
+            }
+            Op::Access(access) if !access.kind.is_store() => self.load(access, args),
+            Op::GlobalGet(global) | Op::GlobalConst(global) => {
+                let place = self.global(global, self.func.ty(data.result()))?;
+                self.read(clif_type(self.func.ty(data.result())), place)
+            }
+            Op::Call(callee) => {
+                let results = self.call(callee, args, false)?;
+                self.define_all(data.results(), &results);
+                return Ok(());
+            }
+            Op::MemoryBase { memory, .. } => self.memory_base(memory),
+            Op::MemoryLength(memory) => self.memory_length(memory),
+            Op::MemorySize(memory) => {
+                let pages = self.memory_pages(memory);
+                self.narrow(pages, self.func.ty(data.result()))
+            }
+            Op::MemoryGrow(memory) => {
+                let old_pages = self.grow_memory(memory, args[0]);
+                self.narrow(old_pages, self.func.ty(data.result()))
+            }
+            Op::TableSize(table) => {
+                let size = self.table_size(table);
+                self.narrow(size, self.func.ty(data.result()))
+            }
+            Op::TableGrow(table) => {
+                let old_size = self.grow_table(table, args)?;
+                self.narrow(old_size, self.func.ty(data.result()))
+            }
+            Op::TableGet(table) => {
+                let index = self.wide(args[0]);
+                self.table_get(table, index)?
+            }
+            Op::RefIsNull => {
+                let reference = self.value(args[0]);
+                let is_null = self.b.ins().icmp_imm_s(IntCC::Equal, reference, 0);
+                self.b.ins().uextend(I32, is_null)
+            }
+            Op::RefFunc(function) => {
+                let function = self.b.ins().iconst(I32, i64::from(function));
+                self.ask(Builtin::ref_func(), &[self.vmctx, function], I64)
+            }
+            Op::FuelLoad => {
+                let place = self.in_store(layout.fuel_consumed());
+                self.read(I64, place)
+            }
+            Op::EpochDeadline => {
+                let place = self.in_store(layout.epoch_deadline());
+                self.read(I64, place)
+            }
+            Op::EpochNow => {
+                let epoch = self.read(I64, self.in_context(self.env.offsets.ptr.vmctx_epoch_ptr()));
+                self.read(I64, runtime::Place::at(epoch))
+            }
+            op => return self.statement(op, args),
+        };
+        self.define(data.result(), result);
+        Ok(())
+    }
+
+    /// An instruction that never has a result.
+    fn statement(&mut self, op: Op, args: &[Value]) -> Result<(), Declined> {
+        match op {
+            Op::Access(access) => self.store(access, args),
+            Op::GlobalSet(global) => {
+                let value = self.value(args[0]);
+                let place = self.global(global, self.func.ty(args[0]))?;
+                self.write(place, value);
+            }
+            Op::MemoryFill(memory) => self.fill_memory(memory, args),
+            Op::MemoryCopy { to, from } => self.copy_memory(to, bulk::Source::Memory(from), args),
+            Op::MemoryInit { memory, data } => {
+                self.copy_memory(memory, bulk::Source::Data(data), args)
+            }
+            Op::DataDrop(data) => self.drop_data(data),
+            Op::TableSet(table) => self.table_set(table, args)?,
+            Op::TableFill(table) => self.fill_table(table, args)?,
+            Op::TableCopy { to, from } => self.copy_table(to, from, args)?,
+            Op::TableInit { table, elements } => self.init_table(table, elements, args)?,
+            Op::ElemDrop(elements) => self.drop_elements(elements),
+            Op::FuelStore => {
+                let fuel = self.value(args[0]);
+                let place = self.in_store(self.env.offsets.ptr.vm_store_context().fuel_consumed());
+                self.write(place, fuel);
+            }
+            Op::Refuel => self.tell_rarely(Builtin::out_of_gas(), &[self.vmctx]),
+            Op::NewEpoch => self.tell_rarely(Builtin::new_epoch(), &[self.vmctx]),
+            Op::TrapIf(trap) => {
+                let holds = self.condition(args[0], false);
+                self.trap_if(holds, trap.into());
+            }
+            _ => unreachable!("{op} has a result, or is spelled out by the pipeline"),
+        }
+        Ok(())
+    }
+
+    /// Gives the instructions from here on the offset that a trap or a backtrace reports.
+    fn blame(&mut self, offset: u32) {
+        self.b.set_srcloc(SourceLoc::new(offset));
+    }
+
+    fn define(&mut self, value: Value, lowered: clif::Value) {
+        if is_collected(self.func.ty(value)) {
+            self.b.declare_value_needs_stack_map(lowered);
+        }
+        self.values[value] = lowered.into();
+    }
+
+    fn define_all(&mut self, values: impl Iterator<Item = Value>, lowered: &[clif::Value]) {
+        values.zip(lowered).for_each(|(value, &lowered)| self.define(value, lowered));
+    }
+
+    /// A vector comes as `i8x16`.
+    fn value(&mut self, value: Value) -> clif::Value {
+        self.value_as(value, clif_type(self.func.ty(value)))
+    }
+
+    /// `ty` chooses the lanes of a vector, which is kept with those that it was made with.
+    fn value_as(&mut self, value: Value, ty: clif::Type) -> clif::Value {
+        match self.func.as_const(value) {
+            Some(Const::F32(bits)) => self.b.ins().f32const(Ieee32::with_bits(bits)),
+            Some(Const::F64(bits)) => self.b.ins().f64const(Ieee64::with_bits(bits)),
+            Some(Const::V128(bytes)) => self.vector_constant(ty, bytes),
+            Some(integer) => self.b.ins().iconst(ty, integer.bits() as i64),
+            None => self.cast(self.values[value].expect("a definition before its use"), ty),
+        }
+    }
+
+    fn cast(&mut self, value: clif::Value, ty: clif::Type) -> clif::Value {
+        if self.type_of(value) == ty {
+            return value;
+        }
+        self.b.ins().bitcast(ty, MemFlagsData::new().with_endianness(Endianness::Little), value)
+    }
+
+    fn type_of(&self, value: clif::Value) -> clif::Type {
+        self.b.func.dfg.value_type(value)
+    }
+
+    /// The first `N` of `args`.
+    fn operands<const N: usize>(&mut self, args: &[Value]) -> [clif::Value; N] {
+        std::array::from_fn(|slot| self.value(args[slot]))
+    }
+
+    fn all_values(&mut self, args: &[Value]) -> ClifValues {
+        args.iter().map(|&arg| self.value(arg)).collect()
+    }
+
+    /// An index or a size, zero-extended to 64 bits.
+    fn wide(&mut self, value: Value) -> clif::Value {
+        match (self.func.as_int(value), self.func.ty(value)) {
+            (Some(bits), _) => self.b.ins().iconst(I64, bits.cast_signed()),
+            (None, Type::I64) => self.value(value),
+            (None, _) => {
+                let narrow = self.value(value);
+                self.b.ins().uextend(I64, narrow)
+            }
+        }
+    }
+
+    /// The reverse of [`wide`](Self::wide).
+    fn narrow(&mut self, wide: clif::Value, ty: Type) -> clif::Value {
+        if ty == Type::I64 { wide } else { self.b.ins().ireduce(I32, wide) }
+    }
+}

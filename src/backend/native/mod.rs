@@ -1,0 +1,17 @@
+//! Machine code in Wasmtime's own artifact format.
+//!
+//! [`Loader`] learns an engine's settings from an artifact that it made. [`build`] then does what
+//! Wasmtime's compile driver does, through the same published crates, and asks its caller for the
+//! code of each function. Trampolines and declined functions come from Wasmtime's compiler.
+
+mod artifact;
+mod codegen;
+mod environment;
+mod image;
+mod loader;
+mod lower;
+
+pub use artifact::{Compile, build};
+pub use codegen::Codegen;
+pub use environment::Environment;
+pub use loader::Loader;

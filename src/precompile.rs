@@ -1,0 +1,93 @@
+//! From Wasm to an artifact that Wasmtime loads.
+
+use crate::backend::native::{Codegen, Environment, Loader, build};
+use crate::ir::ModuleInfo;
+use crate::job::Job;
+use crate::{Options, Output, Report, to_binary};
+use anyhow::{Result, anyhow};
+use rayon::ThreadPoolBuilder;
+use rayon::prelude::*;
+use wasmparser::{FunctionBody, Parser, Payload};
+use wasmtime::Engine;
+use wasmtime_cranelift::CompiledFunction;
+
+/// The release of Wasmtime that artifacts are made for.
+pub const WASMTIME_VERSION: &str = wasmtime_environ::VERSION;
+
+/// Compiles a module or a component, binary or text, for `engine` and engines configured like it.
+/// It takes the place of `Engine::precompile_module` and `Engine::precompile_component`.
+///
+/// If hoist does not know the engine's release or one of its settings, Wasmtime's compiler does all
+/// the work, and the report says so.
+///
+/// # Errors
+///
+/// If the input is not valid for this engine, and on an internal error under [`Options::strict`].
+pub fn precompile(engine: &Engine, input: &[u8], options: &Options) -> Result<Output> {
+    let wasm = to_binary(input)?;
+    match Loader::of_engine(engine)? {
+        Ok(loader) if engine.get_parallel_compilation() => compile(&loader, &wasm, options),
+        Ok(loader) => {
+            let one_thread = ThreadPoolBuilder::new().num_threads(1).build()?;
+            one_thread.install(|| compile(&loader, &wasm, options))
+        }
+        Err(why) => {
+            let bytes = precompile_stock(engine, &wasm)?;
+            let payloads = Parser::new(0).parse_all(&wasm);
+            let declined =
+                payloads.filter(|p| matches!(p, Ok(Payload::CodeSectionEntry(_)))).count();
+            let notices = vec![format!("{why}, so Wasmtime's compiler did all the work")];
+            Ok(Output { bytes, report: Report { declined, notices, ..Report::default() } })
+        }
+    }
+}
+
+/// As [`precompile`], for the engine that made `artifact`.
+///
+/// # Errors
+///
+/// Also if `artifact` is not in the format of [`WASMTIME_VERSION`], or its engine has a setting for
+/// which only that engine can compile.
+pub fn precompile_like(artifact: &[u8], input: &[u8], options: &Options) -> Result<Output> {
+    let loader = Loader::of_artifact(artifact)?
+        .map_err(|why| anyhow!("{why}, so only the engine itself can compile for it"))?;
+    compile(&loader, &to_binary(input)?, options)
+}
+
+/// What Wasmtime's own compiler makes of a binary module or component.
+pub fn precompile_stock(engine: &Engine, binary: &[u8]) -> Result<Vec<u8>> {
+    Ok(match Parser::is_component(binary) {
+        true => engine.precompile_component(binary)?,
+        false => engine.precompile_module(binary)?,
+    })
+}
+
+fn compile(loader: &Loader, wasm: &[u8], options: &Options) -> Result<Output> {
+    let mut report = Report::default();
+    let bytes =
+        build(loader, wasm, &mut |env, bodies| compile_module(env, bodies, options, &mut report))?;
+    Ok(Output { bytes, report })
+}
+
+fn compile_module(
+    env: &Environment,
+    bodies: &[FunctionBody],
+    options: &Options,
+    report: &mut Report,
+) -> Result<Vec<Option<Box<CompiledFunction>>>> {
+    let (module, target) = (ModuleInfo::read(env.translation.wasm)?, env.target());
+    let module_number = env.module.module_index.as_u32();
+    let job = Job { module: &module, module_number, target: &target, options };
+    let numbered = bodies.par_iter().enumerate();
+    let outcomes = numbered.map_init(Codegen::default, |codegen, (number, body)| {
+        job.run(module.imported_functions + number as u32, body, |optimized| {
+            codegen.compile(env, &optimized.func, body, options.verify).map(Some)
+        })
+    });
+    let keep = |outcome: Result<_>| {
+        let (code, function) = outcome?;
+        report.add(function);
+        Ok(code)
+    };
+    outcomes.collect::<Vec<_>>().into_iter().map(keep).collect()
+}
