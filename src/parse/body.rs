@@ -52,8 +52,11 @@ pub fn parse_function(
         let param = parser.func.add_param(entry, ty);
         parser.declare_local(Operand::computed(param));
     }
-    for declaration in body.get_locals_reader()? {
-        let (count, ty) = declaration?;
+    let mut declarations = body.get_locals_reader()?;
+    for _ in 0..declarations.get_count() {
+        // Wasmtime reports the checks on entry at the last declaration.
+        parser.offset = declarations.original_position() as u32;
+        let (count, ty) = declarations.read()?;
         admit_types(&[ty])?;
         let zero = parser.constant(Const::from_bits(ty, 0));
         (0..count).for_each(|_| _ = parser.declare_local(zero));
