@@ -132,10 +132,18 @@ impl Finish {
                     self.ending
                 ));
             };
-            // Stock's code can fold a load into a later operator, which it then names, or loses.
-            let is_folded = stock.ending == Ending::Trapped(Trap::MemoryOutOfBounds)
-                && ours.function == theirs.function
-                && ours.offset.is_some_and(|ours| theirs.offset.is_none_or(|at| ours < at));
+            // Stock's code can fold a load into a later operator, and `unreachable` into the branch
+            // to it. Then it names that operator, or none.
+            let is_folded = ours.function == theirs.function
+                && match (&stock.ending, ours.offset, theirs.offset) {
+                    (Ending::Trapped(Trap::MemoryOutOfBounds), Some(ours), theirs) => {
+                        theirs.is_none_or(|at| ours < at)
+                    }
+                    (Ending::Trapped(Trap::UnreachableCodeReached), Some(ours), Some(at)) => {
+                        at < ours
+                    }
+                    _ => false,
+                };
             if !is_folded && stock.frames.iter().all(|frame| frame.offset != ours.offset) {
                 return Some(format!("it {} at {ours}, but stock at {theirs}", self.ending));
             }
