@@ -88,7 +88,7 @@ impl Loader {
             }
         }
         // Cranelift's optimizer would move instructions that the passes have placed.
-        shared.set("opt_level", &std::env::var("HOIST_OPT").unwrap_or("none".into()))?;
+        shared.set("opt_level", "none")?;
         let bti = section(obj::ELF_WASM_BTI)?;
         Ok(Ok(Loader {
             tunables: recorded.tunables,
