@@ -6,6 +6,8 @@
 #[cfg(feature = "cli")]
 pub mod check;
 #[cfg(feature = "cli")]
+pub mod fuzz;
+#[cfg(feature = "cli")]
 pub mod host;
 
 // The stages are public for this package's tests and fuzzers, and change without notice.

@@ -6,10 +6,11 @@ use wasmtime_cli_flags::CommonOptions;
 
 use super::pair::WASM_FUEL_FACTOR;
 use super::reference::ends;
-use super::{Difference, Subject, Tally};
-use crate::host::{Host, Invocation, Outcome, Program, Setting, World};
+use super::{Difference, Plan, Subject, Tally};
+use crate::host::{Host, Outcome, Program, Setting, World};
 
 /// The ways in which an input can be run.
+#[derive(Clone, Copy)]
 pub(super) struct Entries {
     /// It is a component, or it has `_start` and imports nothing but WASI 0.1.
     pub command: bool,
@@ -49,35 +50,28 @@ impl Entries {
 /// A command, and what it does under stock at one setting.
 pub(super) struct Command<'a> {
     binary: &'a [u8],
-    invocation: &'a Invocation,
+    plan: &'a Plan,
     setting: Setting,
-    patience: u64,
     host: Host,
     stock: Program,
     expected: Outcome,
 }
 
 impl<'a> Command<'a> {
-    pub fn new(
-        binary: &'a [u8],
-        invocation: &'a Invocation,
-        setting: Setting,
-        patience: u64,
-    ) -> Result<Command<'a>> {
-        Command::on(Host::new(setting)?, binary, invocation, setting, patience)
+    pub fn new(binary: &'a [u8], plan: &'a Plan, setting: Setting) -> Result<Command<'a>> {
+        Command::with_flags(binary, plan, setting, plan.engine_flags()?)
     }
 
-    fn on(
-        host: Host,
+    fn with_flags(
         binary: &'a [u8],
-        invocation: &'a Invocation,
+        plan: &'a Plan,
         setting: Setting,
-        patience: u64,
+        flags: CommonOptions,
     ) -> Result<Command<'a>> {
-        let host = host.with_fuel(patience);
+        let host = Host::with_flags(setting, flags)?.with_fuel(plan.command_patience());
         let stock = Program::stock(host.engine(), binary)?;
-        let expected = host.run(&stock, invocation, World::Simulated)?;
-        Ok(Command { binary, invocation, setting, patience, host, stock, expected })
+        let expected = host.run(&stock, &plan.invocation, World::Simulated)?;
+        Ok(Command { binary, plan, setting, host, stock, expected })
     }
 
     pub fn ends(&self) -> bool {
@@ -91,11 +85,9 @@ impl<'a> Command<'a> {
             return Ok(Tally { left_out: 1, ..tally });
         }
         if self.difference(subject)?.is_some() {
-            let mut flags = CommonOptions::new();
+            let mut flags = self.plan.engine_flags()?;
             flags.wasm.nan_canonicalization = Some(true);
-            let Self { binary, invocation, setting, patience, .. } = *self;
-            let host = Host::with_flags(setting, flags)?;
-            let canonical = Command::on(host, binary, invocation, setting, patience)?;
+            let canonical = Command::with_flags(self.binary, self.plan, self.setting, flags)?;
             if let Some(what) = canonical.difference(subject)? {
                 return Err(Difference { during: "the command".into(), what }.into());
             }
@@ -107,11 +99,14 @@ impl<'a> Command<'a> {
 
     fn difference(&self, subject: &Subject) -> Result<Option<String>> {
         let run = |host: &Host, program| -> Result<_> {
-            let outcome = host.run(program, self.invocation, World::Simulated)?;
+            let outcome = host.run(program, &self.plan.invocation, World::Simulated)?;
             Ok(outcome.difference(&self.expected, subject.back_end()))
         };
-        let program = subject.compile(self.host.engine(), self.binary)?;
-        let generous = self.host.clone().with_fuel(self.patience.saturating_mul(WASM_FUEL_FACTOR));
+        let (program, _) = subject.compile(self.host.engine(), self.binary)?;
+        let generous = self
+            .host
+            .clone()
+            .with_fuel(self.plan.command_patience().saturating_mul(WASM_FUEL_FACTOR));
         let difference = run(&generous, &program)?;
         if difference.is_some() {
             let repeats = run(&self.host, &self.stock)?.is_none();

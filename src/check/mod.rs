@@ -11,11 +11,14 @@
 
 mod arguments;
 mod command;
+mod offsets;
 mod pair;
 mod plan;
 mod reference;
+mod repeat;
 mod script;
 mod side;
+mod stage;
 mod state;
 mod verdict;
 
@@ -25,6 +28,7 @@ pub use pair::{Pair, Subject};
 pub use plan::{Plan, check};
 pub use reference::{Reference, Screened};
 pub use script::{Call, Conditions, Script};
+pub(crate) use stage::Stage;
 pub use verdict::{Difference, Tally};
 
 use crate::Options;

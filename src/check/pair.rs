@@ -9,11 +9,12 @@ use anyhow::{Result, ensure};
 use wasmparser::{Validator, WasmFeatures};
 use wasmtime::{Engine, Module};
 
+use super::offsets::names_a_branch;
 use super::reference::{ends, module};
 use super::side::{Side, Trace};
 use super::{Conditions, Difference, Reference, Screened, Tally};
-use crate::Options;
 use crate::host::{BackEnd, Program, Setting};
+use crate::{Options, Output, Report};
 
 /// Rewritten Wasm is billed for its own operators, so it gets this many times the original's fuel
 /// before it counts as endless.
@@ -24,21 +25,30 @@ pub(super) const WASM_FUEL_FACTOR: u64 = 16;
 pub enum Subject {
     /// hoist's native artifact.
     Native(Options),
-    /// Wasm that should behave as the original does, from hoist or from another tool.
+    /// Another tool's Wasm, which should behave as the original does.
     Wasm(Vec<u8>),
+    /// hoist's Wasm output. See [`Subject::rewritten`].
+    #[non_exhaustive]
+    Rewritten { options: Options, output: Output },
 }
 
 impl Subject {
     /// The outputs of both of hoist's back ends.
     pub fn both(input: &[u8], options: &Options) -> Result<[Subject; 2]> {
-        let wasm = crate::optimize(input, options)?.bytes;
-        Ok([Subject::Wasm(wasm), Subject::Native(options.clone())])
+        Ok([Subject::rewritten(input, options)?, Subject::Native(options.clone())])
+    }
+
+    pub fn rewritten(input: &[u8], options: &Options) -> Result<Subject> {
+        Ok(Subject::Rewritten {
+            options: options.clone(),
+            output: crate::optimize(input, options)?,
+        })
     }
 
     pub fn back_end(&self) -> BackEnd {
         match self {
             Subject::Native(_) => BackEnd::Native,
-            Subject::Wasm(_) => BackEnd::Wasm,
+            Subject::Wasm(_) | Subject::Rewritten { .. } => BackEnd::Wasm,
         }
     }
 
@@ -46,11 +56,14 @@ impl Subject {
         format!("{} code at {setting}", self.back_end())
     }
 
-    pub(super) fn compile(&self, engine: &Engine, original: &[u8]) -> Result<Program> {
-        match self {
-            Subject::Native(options) => Ok(Program::hoisted(engine, original, options)?.0),
-            Subject::Wasm(wasm) => Program::stock(engine, wasm),
-        }
+    pub(super) fn compile(&self, engine: &Engine, original: &[u8]) -> Result<(Program, Report)> {
+        Ok(match self {
+            Subject::Native(options) => Program::hoisted(engine, original, options)?,
+            Subject::Wasm(wasm) => (Program::stock(engine, wasm)?, Report::default()),
+            Subject::Rewritten { output, .. } => {
+                (Program::stock(engine, &output.bytes)?, output.report.clone())
+            }
+        })
     }
 }
 
@@ -59,13 +72,14 @@ pub struct Pair<'a> {
     reference: &'a Reference,
     subject: &'a Subject,
     optimized: Module,
+    pub(super) report: Report,
     /// Both again with canonical NaNs, compiled when a difference is first found.
     canonical: OnceCell<(Reference, Module)>,
 }
 
 impl<'a> Pair<'a> {
     pub(super) fn new(reference: &'a Reference, subject: &'a Subject) -> Result<Pair<'a>> {
-        let optimized = compile(reference, subject)?;
+        let (optimized, report) = compile(reference, subject)?;
         let names = |module: &Module| -> BTreeSet<String> {
             module.exports().map(|export| export.name().into()).collect()
         };
@@ -74,7 +88,7 @@ impl<'a> Pair<'a> {
             let what = format!("only one side has {name:?}");
             return Err(Difference { during: "the exports".into(), what }.into());
         }
-        Ok(Pair { reference, subject, optimized, canonical: OnceCell::new() })
+        Ok(Pair { reference, subject, optimized, report, canonical: OnceCell::new() })
     }
 
     /// Whether budgets and yields have to act as they do on stock.
@@ -112,11 +126,11 @@ impl<'a> Pair<'a> {
         let run = |stock, optimized, script| {
             lockstep(stock, optimized, self.subject.back_end(), script, conditions)
         };
-        match run(&self.reference.stock, &self.optimized, script) {
+        match run(self.reference, &self.optimized, script) {
             Err(error) if error.is::<Difference>() && self.nans_may_differ() => {
                 let (reference, optimized) = self.canonical()?;
                 let screened = reference.screen(script.script.clone())?;
-                Ok(Tally { nan_differences: 1, ..run(&reference.stock, optimized, &screened)? })
+                Ok(Tally { nan_differences: 1, ..run(reference, optimized, &screened)? })
             }
             result => result,
         }
@@ -135,17 +149,18 @@ impl<'a> Pair<'a> {
         let mut config = self.reference.config.clone();
         config.cranelift_nan_canonicalization(true);
         let reference = Reference::new(&self.reference.binary, &config)?;
-        let optimized = compile(&reference, self.subject)?;
+        let (optimized, _) = compile(&reference, self.subject)?;
         Ok(self.canonical.get_or_init(|| (reference, optimized)))
     }
 }
 
-fn compile(reference: &Reference, subject: &Subject) -> Result<Module> {
-    module(subject.compile(reference.stock.engine(), &reference.binary)?)
+fn compile(reference: &Reference, subject: &Subject) -> Result<(Module, Report)> {
+    let (program, report) = subject.compile(reference.stock.engine(), &reference.binary)?;
+    Ok((module(program)?, report))
 }
 
 fn lockstep(
-    stock: &Module,
+    reference: &Reference,
     optimized: &Module,
     back_end: BackEnd,
     screened: &Screened,
@@ -160,10 +175,13 @@ fn lockstep(
         BackEnd::Native => script.patience,
         BackEnd::Wasm => script.patience.saturating_mul(WASM_FUEL_FACTOR),
     };
-    let (mut stock, expected) = Side::start(stock, script, fuel)?;
+    let (mut stock, expected) = Side::start(&reference.stock, script, fuel)?;
     let (mut ours, found) = Side::start(optimized, script, fuel)?;
-    let difference = trace_difference(&found, &expected, back_end);
-    if let Some(what) = difference.or_else(|| ours.state_difference(&mut stock)) {
+    let difference = |found: &Trace, expected: &Trace| {
+        trace_difference(found, expected, back_end, &reference.binary)
+    };
+    if let Some(what) = difference(&found, &expected).or_else(|| ours.state_difference(&mut stock))
+    {
         return Err(Difference { during: "instantiation".into(), what }.into());
     }
 
@@ -181,8 +199,9 @@ fn lockstep(
                 return Ok(tally);
             }
             let found = ours.call(call, fuel, attempt)?;
-            let difference = trace_difference(&found, &expected, back_end);
-            if let Some(what) = difference.or_else(|| ours.state_difference(&mut stock)) {
+            if let Some(what) =
+                difference(&found, &expected).or_else(|| ours.state_difference(&mut stock))
+            {
                 let mut during = format!("call {} (`{call}`)", index + 1);
                 if attempt != conditions {
                     during += ", made again after it was cut short";
@@ -204,7 +223,12 @@ fn lockstep(
     Ok(tally)
 }
 
-fn trace_difference(ours: &Trace, stock: &Trace, back_end: BackEnd) -> Option<String> {
+fn trace_difference(
+    ours: &Trace,
+    stock: &Trace,
+    back_end: BackEnd,
+    binary: &[u8],
+) -> Option<String> {
     for (number, (ours, theirs)) in (1..).zip(ours.host_calls.iter().zip(&stock.host_calls)) {
         let what = if ours.call != theirs.call {
             format!("is {ours}, but stock's is {theirs}")
@@ -222,7 +246,11 @@ fn trace_difference(ours: &Trace, stock: &Trace, back_end: BackEnd) -> Option<St
     let count = |what, ours: u64, theirs: u64| {
         (ours != theirs).then(|| format!("it made {ours} {what}, but stock made {theirs}"))
     };
-    (ours.finish.difference(&stock.finish, back_end))
+    let mut expected = stock.finish.clone();
+    if back_end == BackEnd::Native && names_a_branch(&expected, &ours.finish, binary) {
+        expected.frames.clear();
+    }
+    (ours.finish.difference(&expected, back_end))
         .or_else(|| count("host calls", ours.host_calls.len() as _, stock.host_calls.len() as _))
         .or_else(|| count("yields", ours.yields, stock.yields))
 }

@@ -1,9 +1,12 @@
 //! Checking an input of which nothing is known.
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
+use clap::Parser;
+use wasmtime::Config;
+use wasmtime_cli_flags::CommonOptions;
 
 use super::command::{Command, Entries};
-use super::{Reference, Screened, Script, Subject, Tally, arguments};
+use super::{Reference, Screened, Script, Stage, Subject, Tally, arguments};
 use crate::host::{Invocation, Setting};
 
 /// How to exercise an input.
@@ -11,6 +14,8 @@ use crate::host::{Invocation, Setting};
 #[non_exhaustive]
 pub struct Plan {
     pub settings: Vec<Setting>,
+    /// Flags of the `wasmtime` command, such as `-Wepoch-interruption`, on top of each setting.
+    pub flags: Vec<String>,
     /// Calls to make in place of made-up ones, as [`Reference::parse_call`] reads them.
     pub calls: Vec<String>,
     /// How often each exported function is called with made-up arguments.
@@ -18,6 +23,8 @@ pub struct Plan {
     pub seed: u64,
     /// The fuel after which a call or a command counts as endless, if not the default.
     pub patience: Option<u64>,
+    /// See [`Script::margin`].
+    pub margin: usize,
     /// How a WASI command is started.
     pub invocation: Invocation,
 }
@@ -36,15 +43,31 @@ impl Plan {
     pub const ROUNDS: u32 = 32;
     const COMMAND_PATIENCE: u64 = 50_000_000_000;
 
-    fn scripts(&self, reference: &Reference) -> Result<Vec<Screened>> {
+    /// Parses [`flags`](Plan::flags).
+    pub fn engine_flags(&self) -> Result<CommonOptions> {
+        let words = ["wasmtime"].into_iter().chain(self.flags.iter().map(String::as_str));
+        Ok(CommonOptions::try_parse_from(words)?)
+    }
+
+    pub(super) fn config(&self, setting: Setting) -> Result<Config> {
+        setting.config_under(&mut self.engine_flags()?)
+    }
+
+    pub(super) fn command_patience(&self) -> u64 {
+        self.patience.unwrap_or(Plan::COMMAND_PATIENCE)
+    }
+
+    pub(super) fn scripts(&self, reference: &Reference) -> Result<Vec<Screened>> {
         let scripts = if self.calls.is_empty() {
             arguments::scripts(reference, self.rounds, self.seed)
         } else {
             let calls = self.calls.iter().map(|call| reference.parse_call(call));
-            vec![Script::new(calls.collect::<Result<_>>()?)]
+            let script = Script::new(calls.collect::<Result<_>>()?);
+            vec![script.clone(), Script { noise: Some(self.seed), ..script }]
         };
-        let patience = self.patience.unwrap_or(Script::DEFAULT_PATIENCE);
-        scripts.into_iter().map(|script| reference.screen(Script { patience, ..script })).collect()
+        let (patience, margin) = (self.patience.unwrap_or(Script::DEFAULT_PATIENCE), self.margin);
+        let screen = |script| reference.screen(Script { patience, margin, ..script });
+        scripts.into_iter().map(screen).collect()
     }
 }
 
@@ -52,10 +75,12 @@ impl Default for Plan {
     fn default() -> Plan {
         Plan {
             settings: Plan::SETTINGS.into(),
+            flags: Vec::new(),
             calls: Vec::new(),
             rounds: Plan::ROUNDS,
             seed: 0,
             patience: None,
+            margin: Script::DEFAULT_MARGIN,
             invocation: Invocation::default(),
         }
     }
@@ -75,8 +100,7 @@ pub fn check(
     } else {
         Entries { command: false, functions: true }
     };
-    let patience = plan.patience.unwrap_or(Plan::COMMAND_PATIENCE);
-    let command_at = |setting| Command::new(&binary, &plan.invocation, setting, patience);
+    let command_at = |setting| Command::new(&binary, plan, setting);
     // Only a run with fuel can tell whether it is safe to run without.
     let mut scout = entries.command.then(|| command_at(Setting::Fuel)).transpose()?;
     let endless = scout.as_ref().is_some_and(|command| !command.ends());
@@ -88,26 +112,11 @@ pub fn check(
             None if entries.command && !endless => Some(command_at(setting)?),
             scout => scout.filter(|_| !endless),
         };
-        let reference = entries.functions.then(|| Reference::new(&binary, &setting.config()?));
-        let reference = reference.transpose()?;
-        let scripts = reference.as_ref().map_or(Ok(Vec::new()), |r| plan.scripts(r))?;
-        obstacle = scripts.iter().find_map(|script| script.obstacle.clone());
-
+        let stage = Stage::with(&binary, plan, setting, entries, command)?;
+        obstacle = stage.obstacle();
         for subject in subjects {
-            let compare = || -> Result<Tally> {
-                let mut tally = Tally { left_out: endless.into(), ..Tally::default() };
-                if let Some(reference) = &reference {
-                    let pair = reference.pair(subject)?;
-                    for script in &scripts {
-                        tally += pair.compare_broadly(script)?;
-                    }
-                }
-                if let Some(command) = &command {
-                    tally += command.compare(subject)?;
-                }
-                Ok(tally)
-            };
-            let tally = compare().with_context(|| subject.label(setting))?;
+            let (mut tally, _) = stage.compare(subject)?;
+            tally.left_out += u64::from(endless);
             if tally.calls > 0 {
                 progress(setting, subject, &tally);
             }

@@ -34,9 +34,15 @@ pub struct Script {
 
 impl Script {
     pub const DEFAULT_PATIENCE: u64 = 10_000_000;
+    pub const DEFAULT_MARGIN: usize = 32 << 20;
 
     pub fn new(calls: Vec<Call>) -> Script {
-        Script { calls, noise: None, patience: Script::DEFAULT_PATIENCE, margin: 32 << 20 }
+        Script {
+            calls,
+            noise: None,
+            patience: Script::DEFAULT_PATIENCE,
+            margin: Script::DEFAULT_MARGIN,
+        }
     }
 }
 

@@ -24,8 +24,7 @@ use crate::host::{Ending, Finish, Value};
 const MOST_HOST_CALLS: usize = 10_000;
 /// Host calls stop recording the state once this many bytes have been hashed during one call.
 const MOST_HASHED: usize = 64 << 20;
-/// Growth beyond these sizes is refused, as the specification allows.
-const MOST_MEMORY: usize = 64 << 20;
+/// Growth beyond this size is refused, as the specification allows.
 const MOST_TABLE_ENTRIES: usize = 100_000;
 
 pub(super) struct Side {
@@ -261,8 +260,9 @@ impl ResourceLimiter for Recorder {
         to: usize,
         _: Option<usize>,
     ) -> wasmtime::Result<bool> {
-        // A memory may start at any size, since untouched pages cost nothing.
-        Ok(from == 0 || to <= MOST_MEMORY)
+        // A memory may start at any size, since untouched pages cost nothing. It may grow for as
+        // long as all of it is compared.
+        Ok(from == 0 || to / 2 <= self.margin)
     }
 
     fn table_growing(&mut self, _: usize, to: usize, _: Option<usize>) -> wasmtime::Result<bool> {

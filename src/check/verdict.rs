@@ -3,6 +3,7 @@
 use std::fmt;
 use std::ops::AddAssign;
 
+use serde::{Deserialize, Serialize};
 use wasmtime::Trap;
 
 use crate::host::{Ending, Finish};
@@ -24,7 +25,7 @@ impl fmt::Display for Difference {
 impl std::error::Error for Difference {}
 
 /// How much was compared and found equal.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Tally {
     /// Calls of exports and runs of commands.
     pub calls: u64,

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use anyhow::Result;
-use hoist::check::{Plan, Subject, Tally};
+use hoist::check::{Plan, Script, Subject, Tally};
 use hoist::host::{OptimizerFlags, Setting};
 
 use super::guest::Access;
@@ -37,10 +37,32 @@ pub struct Check {
     /// Leave out a call that needs more fuel [default: 10 million, or 50 billion for a command]
     #[arg(long, value_name = "N")]
     fuel: Option<u64>,
+    /// Compare this many bytes at either end of a memory, and let none grow beyond both
+    #[arg(long, value_name = "BYTES", default_value_t = Script::DEFAULT_MARGIN)]
+    margin: usize,
+    /// Wasmtime's Wasm options, on top of each setting
+    #[arg(short = 'W', value_name = "KEY[=VAL[,..]]", value_parser = engine_flag('W'))]
+    wasm: Vec<String>,
+    /// Wasmtime's optimization options, on top of each setting
+    #[arg(short = 'O', value_name = "KEY[=VAL[,..]]", value_parser = engine_flag('O'))]
+    optimize: Vec<String>,
+    /// Wasmtime's code generation options, on top of each setting
+    #[arg(short = 'C', value_name = "KEY[=VAL[,..]]", value_parser = engine_flag('C'))]
+    codegen: Vec<String>,
     #[command(flatten)]
     access: Access,
     #[command(flatten)]
     optimizer: OptimizerFlags,
+}
+
+/// Checks a flag of one of Wasmtime's groups, and keeps it as text so that it can be repeated.
+fn engine_flag(group: char) -> impl Fn(&str) -> Result<String> + Clone {
+    move |value| {
+        let mut plan = Plan::default();
+        plan.flags = vec![format!("-{group}{value}")];
+        plan.engine_flags()?;
+        Ok(plan.flags.concat())
+    }
 }
 
 impl Check {
@@ -58,6 +80,8 @@ impl Check {
         plan.invocation = self.access.invocation(&self.input, &self.args);
         (plan.settings, plan.calls) = (self.settings, self.calls);
         (plan.rounds, plan.seed, plan.patience) = (self.rounds, self.seed, self.fuel);
+        (plan.flags, plan.margin) =
+            ([self.wasm, self.optimize, self.codegen].concat(), self.margin);
 
         let progress = |setting, subject: &Subject, tally: &Tally| {
             // If nobody reads any more, the last line fails in the same way.

@@ -4,6 +4,7 @@ mod bench;
 mod check;
 mod compile;
 mod explain;
+mod fuzz;
 mod guest;
 mod input;
 mod opt;
@@ -33,6 +34,8 @@ pub enum Command {
     Bench(bench::Bench),
     /// Run optimized code against the original and compare everything visible
     Check(check::Check),
+    /// Check hoist on random modules, engine settings and passes
+    Fuzz(fuzz::Fuzz),
     /// Show what was done to each function, and what was refused
     Explain(explain::Explain),
 }
@@ -45,6 +48,7 @@ impl Command {
             Command::Compile(command) => command.execute(),
             Command::Bench(command) => command.execute(),
             Command::Check(command) => command.execute(),
+            Command::Fuzz(command) => command.execute(),
             Command::Explain(command) => command.execute(),
         }?;
         Ok(ExitCode::SUCCESS)

@@ -43,7 +43,7 @@ impl Setting {
     }
 
     /// Fills this setting in beneath the flags, which win where both speak.
-    pub(super) fn config_under(self, flags: &mut CommonOptions) -> Result<Config> {
+    pub(crate) fn config_under(self, flags: &mut CommonOptions) -> Result<Config> {
         use Setting::*;
         if matches!(self, Fuel | Sandbox | UnevenCosts) {
             flags.wasm.fuel = Some(ENDLESS_FUEL);

@@ -1,0 +1,69 @@
+//! The `hoist check` command that carries out a plan.
+
+use std::borrow::Cow;
+use std::fmt::Display;
+
+use super::Plan;
+use crate::{Limit, Options, Passes, Rewrite};
+
+impl Plan {
+    /// A line for a POSIX shell. `files` are the input, and the other tool's Wasm if there are no
+    /// `options`.
+    pub fn command_line(&self, files: &[&str], options: Option<&Options>) -> String {
+        let (default, mut words) = (Plan::default(), vec!["hoist".to_owned(), "check".into()]);
+        words.extend(options.into_iter().flat_map(optimizer_flags));
+        words.extend(self.flags.iter().cloned());
+        let mut add = |name: &str, value: &dyn Display| words.push(format!("--{name}={value}"));
+        self.settings.iter().for_each(|setting| add("setting", setting));
+        add("seed", &self.seed);
+        if self.calls.is_empty() && self.rounds != default.rounds {
+            add("rounds", &self.rounds);
+        }
+        if self.margin != default.margin {
+            add("margin", &self.margin);
+        }
+        self.patience.iter().for_each(|fuel| add("fuel", fuel));
+        self.calls.iter().for_each(|call| add("call", call));
+        for dir in &self.invocation.dirs {
+            add("dir", &format_args!("{}::{}", dir.host.display(), dir.guest));
+        }
+        for (name, value) in &self.invocation.env {
+            add("env", &format_args!("{name}={value}"));
+        }
+        words.extend(files.iter().map(|&file| file.into()));
+        if !self.invocation.args.is_empty() {
+            words.push("--".into());
+            words.extend(self.invocation.args.iter().cloned());
+        }
+        words.iter().map(|word| quote(word)).collect::<Vec<_>>().join(" ")
+    }
+}
+
+fn optimizer_flags(options: &Options) -> impl Iterator<Item = String> {
+    let passes = match &options.passes {
+        Passes::Only(names) if names.is_empty() => Some("--no-passes".into()),
+        Passes::Only(names) => Some(format!("--only-passes={}", names.join(","))),
+        Passes::Without(names) if !names.is_empty() => {
+            Some(format!("--skip-passes={}", names.join(",")))
+        }
+        _ => None,
+    };
+    let rewrite = match options.rewrite {
+        Rewrite::Improved => None,
+        Rewrite::All => Some("--rewrite=all".into()),
+        Rewrite::Nothing => Some("--rewrite=nothing".into()),
+    };
+    let limit =
+        options.limit.map(|Limit { function, steps }| format!("--limit={function:#x}:{steps}"));
+    let (strict, verify) =
+        (options.strict.then(|| "--strict".into()), options.verify.then(|| "--verify".into()));
+    [strict, verify, passes, rewrite, limit].into_iter().flatten()
+}
+
+fn quote(word: &str) -> Cow<'_, str> {
+    let is_plain = |letter: char| letter.is_ascii_alphanumeric() || "-_=.,:/".contains(letter);
+    match !word.is_empty() && word.chars().all(is_plain) {
+        true => word.into(),
+        false => format!("'{}'", word.replace('\'', r"'\''")).into(),
+    }
+}

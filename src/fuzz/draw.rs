@@ -1,0 +1,103 @@
+//! Drawing a trial: a module, an engine and a subset of the passes.
+
+use std::fmt;
+
+use arbitrary::Unstructured;
+use clap::ValueEnum;
+use rand::rngs::StdRng;
+use rand::{Rng, SeedableRng};
+
+use super::dice::Dice;
+use super::excerpt::Originals;
+use super::{Trial, mutate, nests, smith};
+use crate::host::Setting;
+
+/// More than a trial needs for its choices.
+const ENTROPY: usize = 16 << 10;
+
+/// Each row is drawn once in so many trials, and gives one of its flags.
+const FLAGS: &[(usize, &str)] = &[
+    (4, "-Wepoch-interruption"),
+    (6, "-Wfuel=1"),
+    (6, "-Omemory-reservation=0 -Omemory-reservation=65536 -Omemory-reservation=1048576"),
+    (6, "-Omemory-guard-size=0 -Omemory-guard-size=4096 -Omemory-guard-size=2147483648"),
+    (12, "-Omemory-may-move=n"),
+    (12, "-Osignals-based-traps=n"),
+    (12, "-Ccranelift-enable_heap_access_spectre_mitigation=false"),
+    (12, "-Ccranelift-enable_table_access_spectre_mitigation=false"),
+    (12, "-Otable-lazy-init=n"),
+    (12, "-Omemory-init-cow=n"),
+    (12, "-Wnan-canonicalization"),
+    (12, "-Oopt-level=0"),
+];
+
+/// Where a module comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
+pub enum Source {
+    /// Loop nests, with calls that aim at their edges
+    Nests,
+    /// wasm-smith
+    Smith,
+    /// Functions cut out of real modules, and mutated
+    Mutants,
+}
+
+impl fmt::Display for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.to_possible_value().ok_or(fmt::Error)?.get_name())
+    }
+}
+
+/// What trials are drawn from.
+pub struct Sources {
+    /// Not empty.
+    pub kinds: Vec<Source>,
+    pub originals: Originals,
+}
+
+impl Default for Sources {
+    fn default() -> Sources {
+        Sources { kinds: Source::value_variants().into(), originals: Originals::samples() }
+    }
+}
+
+impl Sources {
+    /// Trial `number` of the run with this seed.
+    pub fn seeded(&self, seed: u64, number: u64) -> (Source, Trial) {
+        let (mut key, mut bytes) = ([0; 32], vec![0; ENTROPY]);
+        key[..16].copy_from_slice(&(u128::from(seed) << 64 | u128::from(number)).to_le_bytes());
+        StdRng::from_seed(key).fill_bytes(&mut bytes);
+        self.draw(&bytes)
+    }
+
+    /// The trial that any `bytes` stand for.
+    pub fn draw(&self, bytes: &[u8]) -> (Source, Trial) {
+        let dice = &mut Dice(Unstructured::new(bytes));
+        let weigh = |&kind| (if kind == Source::Nests { 3 } else { 1 }, kind);
+        let source = dice.weighted(&self.kinds.iter().map(weigh).collect::<Vec<_>>());
+        let setting = match dice.one_in(3) {
+            true => Setting::Sandbox,
+            false => dice.pick(Setting::value_variants()),
+        };
+        let mut flags = vec!["-Wcustom-page-sizes".to_owned()];
+        for &(rarity, choices) in FLAGS {
+            flags.extend(dice.one_in(rarity).then(|| dice.word(choices).into()));
+        }
+        let mut passes = crate::pass_names();
+        if dice.one_in(2) {
+            let rarity = dice.pick(&[8, 4, 2]);
+            passes.retain(|_| !dice.one_in(rarity));
+        }
+        let (passes, seed) = (passes.into_iter().map(String::from).collect(), dice.below(1 << 16));
+        let (module, calls) = match source {
+            Source::Nests => {
+                let (text, calls) = nests::module(dice);
+                (wat::parse_str(text).expect("the generator writes Wasm"), calls)
+            }
+            Source::Smith => (smith::module(dice), Vec::new()),
+            Source::Mutants => (mutate::module(self.originals.excerpt(dice), dice), Vec::new()),
+        };
+        let (seed, setting) = (seed as u64, setting.to_string());
+        (source, Trial { module, calls, seed, setting, flags, passes })
+    }
+}

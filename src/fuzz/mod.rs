@@ -1,0 +1,25 @@
+//! Differential fuzzing: random modules, engines and passes under the oracle of [`crate::check`].
+//!
+//! [`Sources`] turns bytes or a seed into a [`Trial`], which can run in any process. A [`Campaign`]
+//! runs many in workers, and shrinks those that fail.
+
+mod campaign;
+mod dice;
+mod draw;
+mod excerpt;
+mod firings;
+mod mutate;
+mod nests;
+mod shrink;
+mod smith;
+mod tree;
+mod trial;
+mod worker;
+
+pub use campaign::{Campaign, Summary};
+pub use draw::{Source, Sources};
+pub use excerpt::Originals;
+pub use firings::Firings;
+pub use shrink::shrink;
+pub use trial::{Failure, FailureKind, Passed, Trial};
+pub use worker::serve;

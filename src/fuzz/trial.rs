@@ -1,0 +1,122 @@
+//! One module under one configuration, and the oracle's verdict on it.
+
+use std::fmt;
+
+use anyhow::{Result, anyhow};
+use clap::ValueEnum;
+use serde::{Deserialize, Serialize};
+
+use super::{Firings, tree};
+use crate::check::{Difference, Plan, Stage, Subject, Tally};
+use crate::host::Setting;
+use crate::{Options, Passes, Rewrite};
+
+/// These keep a trial to milliseconds.
+const PATIENCE: u64 = 2_000_000;
+const MARGIN: usize = 256 << 10;
+const ROUNDS: u32 = 4;
+
+/// A run of `hoist check`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Trial {
+    pub module: Vec<u8>,
+    /// If there are none, the checker makes some up.
+    pub calls: Vec<String>,
+    pub seed: u64,
+    /// The name of a [`Setting`].
+    pub setting: String,
+    /// Wasmtime's flags, on top of the setting.
+    pub flags: Vec<String>,
+    /// The optional passes that run.
+    pub passes: Vec<String>,
+}
+
+/// What a trial that passed has tested.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Passed {
+    pub tally: Tally,
+    pub firings: Firings,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Failure {
+    pub kind: FailureKind,
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum FailureKind {
+    Difference,
+    /// hoist refused a module that stock takes, or made something that stock refuses.
+    Error,
+    Crash,
+    Hang,
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl Trial {
+    /// Compares both back ends with stock, in this process. Wrong native code can crash or hang it.
+    pub fn run(&self) -> Result<Passed, Failure> {
+        self.compare().map_err(|error| Failure {
+            kind: if error.is::<Difference>() {
+                FailureKind::Difference
+            } else {
+                FailureKind::Error
+            },
+            message: format!("{error:#}"),
+        })
+    }
+
+    fn compare(&self) -> Result<Passed> {
+        let (plan, mut passed) = (self.plan()?, Passed::default());
+        // What stock refuses tests nothing.
+        let Ok(stage) = Stage::new(&self.module, &plan, plan.settings[0]) else {
+            return Ok(passed);
+        };
+        for subject in Subject::both(&self.module, &self.options())? {
+            let (tally, report) = stage.compare(&subject)?;
+            passed.tally += tally;
+            if tally.calls > 0 {
+                passed.firings.count(&report);
+            }
+        }
+        Ok(passed)
+    }
+
+    fn plan(&self) -> Result<Plan> {
+        Ok(Plan {
+            settings: vec![
+                Setting::from_str(&self.setting, false).map_err(|error| anyhow!(error))?,
+            ],
+            flags: self.flags.clone(),
+            calls: self.calls.clone(),
+            rounds: ROUNDS,
+            seed: self.seed,
+            patience: Some(PATIENCE),
+            margin: MARGIN,
+            ..Plan::default()
+        })
+    }
+
+    fn options(&self) -> Options {
+        let passes = match self.passes == crate::pass_names() {
+            true => Passes::All,
+            false => Passes::Only(self.passes.clone()),
+        };
+        let (strict, verify, remarks, rewrite) = (true, true, true, Rewrite::All);
+        Options { strict, verify, remarks, passes, rewrite, ..Options::default() }
+    }
+
+    /// The text of the module, under comments on how it fails and on how to repeat that from `file`.
+    pub fn write_up(&self, failure: &Failure, file: &str) -> Result<String> {
+        let command = self.plan()?.command_line(&[file], Some(&self.options()));
+        let comments = format!("{failure}\n{command}");
+        let comments: String = comments.lines().map(|line| format!(";; {line}\n")).collect();
+        Ok(comments + &tree::print(&self.module)?)
+    }
+}
