@@ -108,6 +108,8 @@ impl Solver<'_> {
             if merges.len() == before {
                 break;
             }
+            // A nest of loops unravels from the inside, and a row of them from the front.
+            merges.reverse();
         }
         for (block, merged) in merges {
             let param = func.add_param(block, data.ty);
