@@ -209,8 +209,7 @@ fn a_long_constant_with_many_uses_gets_a_local() {
     becomes(
         "(param f64) (result f64)",
         "local.get 0 f64.const 3 f64.mul f64.const 3 f64.add f64.const 3 f64.div",
-        "(local f64) local.get 0 f64.const 3 local.tee 1 f64.mul
-         local.get 1 f64.add local.get 1 f64.div",
+        "local.get 0 f64.const 3 local.tee 0 f64.mul local.get 0 f64.add local.get 0 f64.div",
         &["f 1.5"],
     );
 }

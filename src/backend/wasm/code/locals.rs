@@ -1,16 +1,19 @@
 //! Gives a local to each web, and to each other value that leaves the stack.
 //!
-//! Each holds its local from its first live point to its last, so one scan finds locals to reuse.
-//! The busiest locals then get the indices that fit in one byte.
+//! One scan in the order of first live points finds locals to reuse. A lone value holds its local up
+//! to its last live point, but a web only where it is live: the versions of one variable in a nest
+//! of branches lie in each other's gaps. The busiest locals then get the indices that fit in a byte.
 
 use super::copies::Copies;
 use super::order::Order;
+use super::ranges::Ranges;
 use super::trees::{Code, Step};
 use super::webs::Webs;
 use crate::Declined;
 use crate::ir::{Function, Type, Value};
 use cranelift_entity::{EntityRef, SecondaryMap};
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::ops::Range;
@@ -18,6 +21,8 @@ use std::ops::Range;
 /// The most locals, parameters included, that engines accept.
 const MAX_LOCALS: usize = 50_000;
 const ONE_BYTE_INDICES: usize = 128;
+/// How many gaps that do not fit a tenant may try.
+const MAX_MISFITS: usize = 8;
 
 pub struct Locals {
     /// The types of those that are not parameters.
@@ -32,16 +37,35 @@ impl Locals {
 }
 
 /// A web or a lone value.
-#[derive(Clone)]
-struct Tenant {
+struct Tenant<'a> {
     ty: Type,
+    /// From its first live point to its last.
     stay: Range<u32>,
+    /// A web's points in that.
+    live: Option<&'a Ranges>,
     accesses: u32,
+}
+
+impl Tenant<'_> {
+    fn ranges(&self) -> impl Iterator<Item = Range<u32>> + '_ {
+        let whole = self.live.is_none().then(|| self.stay.clone());
+        self.live.into_iter().flat_map(Ranges::iter).chain(whole)
+    }
 }
 
 struct Slot {
     ty: Type,
     accesses: u32,
+    /// The ranges at which its webs come back to it.
+    booked: Ranges,
+}
+
+/// The slots of one type that were free when last looked at, lowest first.
+#[derive(Default)]
+struct Pool {
+    /// Those that a web comes back to.
+    in_gap: BinaryHeap<Reverse<usize>>,
+    vacant: BinaryHeap<Reverse<usize>>,
 }
 
 pub fn assign(
@@ -83,14 +107,17 @@ struct Census<'a> {
     func: &'a Function,
     webs: &'a Webs,
     /// The webs come first, under their own numbers.
-    tenants: Vec<Tenant>,
+    tenants: Vec<Tenant<'a>>,
     tenant_of: SecondaryMap<Value, Option<u32>>,
 }
 
 impl<'a> Census<'a> {
     fn new(func: &'a Function, webs: &'a Webs) -> Self {
-        let stays = webs.live.values().map(|live| live.hull().unwrap_or_default());
-        let tenants = stays.map(|stay| Tenant { ty: Type::I32, stay, accesses: 0 }).collect();
+        let tenant = |live: &'a Ranges| {
+            let stay = live.iter().next().map_or(0, |first| first.start)..live.end();
+            Tenant { ty: Type::I32, stay, live: Some(live), accesses: 0 }
+        };
+        let tenants = webs.live.values().map(tenant).collect();
         Census { func, webs, tenants, tenant_of: SecondaryMap::with_capacity(func.value_count()) }
     }
 
@@ -116,7 +143,9 @@ impl<'a> Census<'a> {
         let ty = self.func.ty(value);
         match self.tenants.get_mut(tenant) {
             Some(web) => (web.ty, web.accesses) = (ty, web.accesses + 1),
-            None => self.tenants.push(Tenant { ty, stay: point..point + 1, accesses: 1 }),
+            None => {
+                self.tenants.push(Tenant { ty, stay: point..point + 1, live: None, accesses: 1 })
+            }
         }
         self.tenant_of[value] = Some(tenant as u32);
     }
@@ -143,27 +172,69 @@ fn share_slots(tenants: &[Tenant], params: impl Iterator<Item = u32>) -> (Vec<Sl
     arrivals.retain(|&tenant| !tenants[tenant].stay.is_empty());
     arrivals.sort_by_key(|&tenant| (tenants[tenant].stay.start, param_number[tenant]));
 
-    let mut slots: Vec<Slot> = Vec::new();
+    let mut scan = Scan::default();
     let mut slot_of = vec![0; tenants.len()];
-    let mut taken: BinaryHeap<Reverse<(u32, usize)>> = BinaryHeap::new();
-    let mut free: FxHashMap<Type, BinaryHeap<Reverse<usize>>> = FxHashMap::default();
     for tenant in arrivals {
-        let Tenant { ty, ref stay, accesses } = tenants[tenant];
-        while let Some(&Reverse((end, slot))) = taken.peek()
-            && end <= stay.start
-        {
-            taken.pop();
-            free.entry(slots[slot].ty).or_default().push(Reverse(slot));
-        }
-        let Reverse(slot) = free.get_mut(&ty).and_then(BinaryHeap::pop).unwrap_or_else(|| {
-            slots.push(Slot { ty, accesses: 0 });
-            Reverse(slots.len() - 1)
-        });
-        slots[slot].accesses += accesses;
-        slot_of[tenant] = slot;
-        taken.push(Reverse((stay.end, slot)));
+        slot_of[tenant] = scan.admit(&tenants[tenant]);
     }
-    (slots, slot_of)
+    (scan.slots, slot_of)
+}
+
+#[derive(Default)]
+struct Scan {
+    slots: Vec<Slot>,
+    /// The slots that are in no pool, each with the point from which it may be free.
+    taken: BinaryHeap<Reverse<(u32, usize)>>,
+    pools: FxHashMap<Type, Pool>,
+}
+
+impl Scan {
+    fn admit(&mut self, tenant: &Tenant) -> usize {
+        self.release(tenant.stay.start);
+        let slot = self.free_slot(tenant).unwrap_or_else(|| {
+            self.slots.push(Slot { ty: tenant.ty, accesses: 0, booked: Ranges::default() });
+            self.slots.len() - 1
+        });
+        let Slot { accesses, booked, .. } = &mut self.slots[slot];
+        *accesses += tenant.accesses;
+        let mut ranges = tenant.ranges();
+        self.taken.extend(ranges.next().map(|first| Reverse((first.end, slot))));
+        ranges.for_each(|range| booked.insert(range));
+        slot
+    }
+
+    fn release(&mut self, now: u32) {
+        while let Some(&Reverse((end, slot))) = self.taken.peek()
+            && end <= now
+        {
+            self.taken.pop();
+            let Slot { ty, ref booked, .. } = self.slots[slot];
+            let pool = self.pools.entry(ty).or_default();
+            if booked.end() > now { &mut pool.in_gap } else { &mut pool.vacant }
+                .push(Reverse(slot));
+        }
+    }
+
+    fn free_slot(&mut self, tenant: &Tenant) -> Option<usize> {
+        let pool = self.pools.get_mut(&tenant.ty)?;
+        let mut misfits = SmallVec::<[_; MAX_MISFITS]>::new();
+        let mut found = None;
+        while found.is_none()
+            && misfits.len() < MAX_MISFITS
+            && let Some(Reverse(slot)) = pool.in_gap.pop()
+        {
+            let booked = &self.slots[slot].booked;
+            if let Some(end) = booked.end_around(tenant.stay.start) {
+                self.taken.push(Reverse((end, slot)));
+            } else if tenant.ranges().any(|range| booked.overlaps(&range)) {
+                misfits.push(Reverse(slot));
+            } else {
+                found = Some(slot);
+            }
+        }
+        pool.in_gap.extend(misfits);
+        found.or_else(|| pool.vacant.pop().map(|Reverse(slot)| slot))
+    }
 }
 
 /// The slots in the order of their indices. Equal types go together, to be declared together.

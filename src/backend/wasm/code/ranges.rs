@@ -28,8 +28,13 @@ impl Ranges {
         }
     }
 
-    /// From the first point to the last.
-    pub fn hull(&self) -> Option<Range<u32>> {
-        Some(*self.0.first_key_value()?.0..*self.0.last_key_value()?.1)
+    /// The end of the range that holds `point`.
+    pub fn end_around(&self, point: u32) -> Option<u32> {
+        self.0.range(..=point).next_back().map(|(_, &end)| end).filter(|&end| end > point)
+    }
+
+    /// The end of the last range, or 0.
+    pub fn end(&self) -> u32 {
+        self.0.last_key_value().map_or(0, |(_, &end)| end)
     }
 }

@@ -15,6 +15,9 @@ use crate::ir::{Block, Flow, Function, Value};
 use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap, entity_impl};
 use std::ops::Range;
 
+/// How many other takers of its constant a parameter may try to join.
+const MAX_PARTNERS: usize = 4;
+
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Web(u32);
 entity_impl!(Web, "web");
@@ -64,27 +67,69 @@ pub fn coalesce(
     }
     find_live_ranges(func, order, code, &mut webs, budget)?;
 
-    let mut leaders: PrimaryMap<Web, Web> = webs.live.keys().collect();
+    let leaders = webs.live.keys().collect();
+    let mut joiner = Joiner { webs, leaders, budget };
     for (param, arg) in edges.iter().flat_map(|&edge| bindings(func, edge)) {
-        let Some(arg) = webs.of(arg) else { continue };
-        let mut pair = [webs.of_param(param), arg].map(|web| leader(&mut leaders, web));
-        pair.sort_by_key(|&web| webs.live[web].count());
-        let [small, large] = pair;
-        if small == large {
-            continue;
-        }
-        let clash = webs.live[small].iter().position(|range| webs.live[large].overlaps(&range));
-        budget.spend(clash.unwrap_or(0))?;
-        if clash.is_none() {
-            let absorbed = std::mem::take(&mut webs.live[small]);
-            absorbed.iter().for_each(|range| webs.live[large].insert(range));
-            leaders[small] = large;
+        joiner.join(param, arg)?;
+    }
+    for &block in &order.blocks {
+        if let Flow::Switch(_) = func[block].terminator.flow {
+            joiner.join_takers_of_constants(func, block)?;
         }
     }
+    let Joiner { mut webs, mut leaders, .. } = joiner;
     for value in members {
         webs.of[value] = webs.of[value].map(|web| leader(&mut leaders, web));
     }
     Ok(webs)
+}
+
+struct Joiner<'a> {
+    webs: Webs,
+    leaders: PrimaryMap<Web, Web>,
+    budget: &'a mut Budget,
+}
+
+impl Joiner<'_> {
+    /// Says whether the two values now share a web.
+    fn join(&mut self, a: Value, b: Value) -> Result<bool, Declined> {
+        let (Some(a), Some(b)) = (self.webs.of(a), self.webs.of(b)) else { return Ok(false) };
+        let live = &mut self.webs.live;
+        let mut pair = [a, b].map(|web| leader(&mut self.leaders, web));
+        pair.sort_by_key(|&web| live[web].count());
+        let [small, large] = pair;
+        if small == large {
+            return Ok(true);
+        }
+        let clash = live[small].iter().position(|range| live[large].overlaps(&range));
+        self.budget.spend(clash.unwrap_or(0))?;
+        if clash.is_none() {
+            let absorbed = std::mem::take(&mut live[small]);
+            absorbed.iter().for_each(|range| live[large].insert(range));
+            self.leaders[small] = large;
+        }
+        Ok(clash.is_none())
+    }
+
+    /// Joins the parameters that get the same constant from `from`, so that one copy serves them.
+    /// A constant has no web that would have brought them together.
+    fn join_takers_of_constants(&mut self, func: &Function, from: Block) -> Result<(), Declined> {
+        let slots = 0..func[from].terminator.edges.len() as u32;
+        let mut takers: Vec<_> =
+            slots.flat_map(|slot| bindings(func, EdgeId { from, slot })).collect();
+        takers.retain(|&(_, arg)| func.as_const(arg).is_some());
+        takers.sort_by_key(|&(_, arg)| arg);
+        for alike in takers.chunk_by(|a, b| a.1 == b.1) {
+            for (position, &(param, _)) in alike.iter().enumerate() {
+                for &(earlier, _) in alike[..position].iter().rev().take(MAX_PARTNERS) {
+                    if self.join(param, earlier)? {
+                        break;
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
 }
 
 fn leader(leaders: &mut PrimaryMap<Web, Web>, mut web: Web) -> Web {
