@@ -95,7 +95,7 @@ fn modules_are_rewritten_at_any_depth_of_a_component() {
 }
 
 #[test]
-fn components_nest_as_deeply_as_the_validator_allows() {
+fn components_nest_to_any_depth() {
     let nested = |depth| {
         let mut inner = Component::new();
         let data = &wat::parse_str(format!("(module {WASTEFUL})")).unwrap();
@@ -107,10 +107,10 @@ fn components_nest_as_deeply_as_the_validator_allows() {
         };
         (0..depth).fold(inner, wrap).finish()
     };
-    let output = round_trip(nested(900));
-    assert_eq!(output.report.rewritten, 1);
+    let input = nested(20_000);
+    let output = round_trip(&input);
+    assert!(bodies(&output.bytes)[0].len() < bodies(&input)[0].len());
     Validator::new().validate_all(&output.bytes).unwrap();
-    assert!(refusal(nested(20_000)).contains("not valid"));
 }
 
 #[test]

@@ -4,6 +4,7 @@ use super::custom::{self, Update};
 use super::read::{Container, CoreModule, Section};
 use anyhow::{Context, Result};
 use std::collections::BTreeMap;
+use std::ops::Range;
 use wasm_encoder::Encode;
 
 /// The contents of one module's new code section.
@@ -74,40 +75,52 @@ pub fn rebuild(
     Ok(edits.apply(container.wasm))
 }
 
-/// Disjoint ranges of the input, by their starts: each one's end, and the bytes to put there.
 #[derive(Default)]
-struct Edits(BTreeMap<usize, (usize, Vec<u8>)>);
+struct Edits {
+    /// Disjoint ranges of the input, by their starts: each one's end, and the bytes to put there.
+    splices: BTreeMap<usize, (usize, Vec<u8>)>,
+    /// The bytes gained at each place. A nested section sums up those in it as one entry, so that
+    /// deep nesting does not take quadratic time.
+    growth: BTreeMap<usize, isize>,
+}
 
 impl Edits {
+    fn splice(&mut self, range: Range<usize>, bytes: Vec<u8>) {
+        self.growth.insert(range.start, bytes.len().cast_signed() - range.len().cast_signed());
+        self.splices.insert(range.start, (range.end, bytes));
+    }
+
     fn remove(&mut self, section: &Section) {
-        self.0.insert(section.start, (section.contents.end, Vec::new()));
+        self.splice(section.start..section.contents.end, Vec::new());
     }
 
     fn replace(&mut self, section: &Section, contents: Vec<u8>) -> Result<()> {
         self.resize(section, contents.len())?;
-        self.0.insert(section.contents.start, (section.contents.end, contents));
+        self.splice(section.contents.clone(), contents);
         Ok(())
     }
 
     /// Corrects the size of a section that has edits in it.
     fn follow_contents(&mut self, section: &Section) -> Result<()> {
-        let inside = self.0.range(section.contents.clone());
-        let size = inside.fold(section.contents.len(), |size, (start, (end, bytes))| {
-            size + bytes.len() - (end - start)
-        });
-        if size == section.contents.len() { Ok(()) } else { self.resize(section, size) }
+        let inside = self.growth.extract_if(section.contents.clone(), |_, _| true);
+        let growth: isize = inside.map(|(_, growth)| growth).sum();
+        if growth == 0 {
+            return Ok(());
+        }
+        self.growth.insert(section.contents.start, growth);
+        self.resize(section, section.contents.len().strict_add_signed(growth))
     }
 
     fn resize(&mut self, section: &Section, size: usize) -> Result<()> {
         let mut bytes = Vec::new();
         u32::try_from(size).context("a section of the output is over 4 GiB")?.encode(&mut bytes);
-        self.0.insert(section.start + 1, (section.contents.start, bytes));
+        self.splice(section.start + 1..section.contents.start, bytes);
         Ok(())
     }
 
     fn apply(self, wasm: &[u8]) -> Vec<u8> {
         let (mut output, mut copied) = (Vec::with_capacity(wasm.len()), 0);
-        for (start, (end, bytes)) in self.0 {
+        for (start, (end, bytes)) in self.splices {
             output.extend_from_slice(&wasm[copied..start]);
             output.extend_from_slice(&bytes);
             copied = end;
