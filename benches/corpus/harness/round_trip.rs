@@ -1,8 +1,8 @@
-//! What a trip through the IR and the Wasm back end costs by itself, in fuel and code size.
+//! Fuel and code size of Wasm output: after a bare trip through the IR, and after `hoist opt`.
 
 use anyhow::{Context, Result};
 use hoist::host::{Program, Setting};
-use hoist::{Passes, Rewrite};
+use hoist::{Options, Passes, Rewrite};
 use wasm_encoder::CodeSection;
 use wasm_encoder::reencode::{Reencode, RoundtripReencoder};
 use wasmparser::{Parser, Payload};
@@ -12,13 +12,25 @@ use crate::speed::Column;
 use crate::{Failures, Flags, geometric_mean};
 
 pub fn print_table(entries: &[Entry], flags: &Flags, failures: &mut Failures) {
-    println!("Output over input, with no passes. The input's size is taken with minimal LEBs.");
-    println!("So is the output's under `minimal`, since declined functions keep their padding.\n");
-    println!("{:22}{:>10}{:>10}{:>10}{:>10}", "", "fuel", "size", "minimal", "declined");
+    println!("Output over input. `size` is the bytes of all function bodies as they stand;");
+    println!("`minimal` is the same with the LEBs that a linker pads made minimal on both sides.");
+    let mut options = flags.optimizer.options();
+    options.strict = true;
+    if (&options.passes, options.rewrite) != (&Passes::All, Rewrite::Improved) {
+        return print_part("as asked", &options, entries, failures);
+    }
+    let mut bare = options.clone();
+    (bare.passes, bare.rewrite) = (Passes::Only(Vec::new()), Rewrite::All);
+    print_part("round trip", &bare, entries, failures);
+    print_part("hoist opt", &options, entries, failures);
+}
+
+fn print_part(title: &str, options: &Options, entries: &[Entry], failures: &mut Failures) {
+    println!("\n{title:22}{:>10}{:>10}{:>10}{:>10}", "fuel", "size", "minimal", "declined");
     let cells = |ratios: [f64; 3]| ratios.map(|ratio| format!("{ratio:>10.4}")).concat();
     let mut rows = Vec::new();
     for entry in entries {
-        match failures.catch(entry, "round trip", measure(entry, flags)) {
+        match failures.catch(entry, title, measure(entry, options)) {
             Some((ratios, declined)) => {
                 println!("{:22}{}{declined:>10}", entry.name, cells(ratios));
                 rows.push(ratios);
@@ -32,18 +44,19 @@ pub fn print_table(entries: &[Entry], flags: &Flags, failures: &mut Failures) {
     }
 }
 
-fn measure(entry: &Entry, flags: &Flags) -> Result<([f64; 3], usize)> {
+fn measure(entry: &Entry, options: &Options) -> Result<([f64; 3], usize)> {
     let (host, input) = Column::at(Setting::Fuel).load(entry)?;
-    let mut options = flags.optimizer.options();
-    (options.strict, options.passes, options.rewrite) = (true, Passes::Only(vec![]), Rewrite::All);
-    let output = hoist::optimize(&input, &options)?;
+    let output = hoist::optimize(&input, options)?;
 
     let fuel = |program| entry.run(&host, &program)?.finish.fuel.context("no fuel was metered");
     let before = fuel(cached_stock(&host, &input)?)?;
     let after = fuel(Program::stock(host.engine(), &output.bytes)?)?;
-    let (original, rewritten) = (CodeSize::of(&input)?, CodeSize::of(&output.bytes)?);
-    let size = |bytes: usize| bytes as f64 / original.minimal as f64;
-    let ratios = [after as f64 / before as f64, size(rewritten.actual), size(rewritten.minimal)];
+    let (old, new) = (CodeSize::of(&input)?, CodeSize::of(&output.bytes)?);
+    let ratios = [
+        after as f64 / before as f64,
+        new.actual as f64 / old.actual as f64,
+        new.minimal as f64 / old.minimal as f64,
+    ];
     Ok((ratios, output.report.declined))
 }
 
