@@ -14,6 +14,8 @@ pub struct Options {
     pub keep_ir: bool,
     /// Which of the optional passes run.
     pub passes: Passes,
+    /// Transform wherever that is legal, even where it does not pay. For testing.
+    pub eager: bool,
     /// Stops transforming part of the way through, to find the step that causes a fault.
     pub limit: Option<Limit>,
     /// Which functions get hoist's code.

@@ -67,6 +67,11 @@ impl MemoryLayout {
         self.paged && end.is_some_and(|end| end <= mapped.saturating_add(self.guard))
     }
 
+    /// Emits the current host address of `memory`, which has this layout.
+    pub fn base(&self, b: &mut Builder, memory: u32) -> Value {
+        b.value(Op::MemoryBase { memory, fixed: !self.moves }, &[], Type::I64)
+    }
+
     /// Emits the current length of `memory`, which has this layout.
     pub fn length(&self, b: &mut Builder, memory: u32) -> Value {
         match self.minimum == self.maximum {

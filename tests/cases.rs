@@ -1,19 +1,27 @@
-//! The modules in `tests/cases` tempt an optimization and punish a careless one. Each has to agree
-//! with stock through both back ends.
+//! The modules in `tests/cases` tempt an optimization and punish a careless one. Those in
+//! `tests/compiled` come from real compilers. Each, and each sample, has to agree with stock through
+//! both back ends.
 //!
 //! A case is a module whose comments hold a script. Each `;; call: EXPORT ARGS..` line is a call,
 //! made in order on one instance. It returns, unless a `;;   traps: CODE` line follows. An imported
 //! function is one that the checker makes up: see `src/check/side.rs`.
+//!
+//! A line `;; expect: SETTING FUNCTION PASS VERB TEXT` is about the remarks of a pass that contain
+//! the text. The verb is `does`, `refuses` or `never`. The setting `wasm` stands for `hoist opt`.
 
 use std::fs;
 use std::iter::successors;
 use std::num::NonZeroU64;
+use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Error, Result, bail, ensure};
+use clap::ValueEnum;
 use hoist::check::{Conditions, Reference, Screened, Script, Subject, Tally};
 use hoist::host::{Ending, Setting};
-use hoist::{Options, Rewrite};
+use hoist::{Options, Rewrite, Verdict};
 use wasmtime::Engine;
+
+const FOLDERS: [&str; 3] = ["tests/cases", "tests/compiled", "wat-samples"];
 
 struct Case {
     name: String,
@@ -57,10 +65,11 @@ impl Case {
 fn for_each_case(mut test: impl FnMut(&Case) -> Result<()>) {
     let filter = std::env::var("HOIST_CASE").unwrap_or_default();
     let mut cases = Vec::new();
-    for file in fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cases")).unwrap() {
+    let folders = FOLDERS.map(|folder| Path::new(env!("CARGO_MANIFEST_DIR")).join(folder));
+    for file in folders.iter().flat_map(|folder| fs::read_dir(folder).unwrap()) {
         let file = file.unwrap();
         let name = file.file_name().into_string().unwrap();
-        if name.contains(&filter) {
+        if name.ends_with(".wat") && name.contains(&filter) {
             cases.push(Case { name, text: fs::read_to_string(file.path()).unwrap() });
         }
     }
@@ -75,6 +84,46 @@ fn options(rewrite: Rewrite) -> Options {
     let mut options = Options::default();
     (options.strict, options.verify, options.rewrite) = (true, true, rewrite);
     options
+}
+
+fn eager() -> Options {
+    let mut options = options(Rewrite::Improved);
+    options.eager = true;
+    options
+}
+
+#[test]
+fn passes_fire_and_refuse_as_expected() {
+    let mut options = options(Rewrite::Improved);
+    options.remarks = true;
+    let mut expectations = 0;
+    for_each_case(|case| {
+        for line in case.text.lines().filter_map(|line| line.strip_prefix(";; expect: ")) {
+            let [setting, name, pass, verb, text] = Vec::from_iter(line.splitn(5, ' '))[..] else {
+                bail!("`{line}` is incomplete");
+            };
+            let output = if setting == "wasm" {
+                hoist::optimize(case.text.as_bytes(), &options)?
+            } else {
+                let config = Setting::from_str(setting, false).map_err(Error::msg)?.config()?;
+                hoist::precompile(&Engine::new(&config)?, case.text.as_bytes(), &options)?
+            };
+            let function = output.report.functions.iter().find(|f| f.name.as_deref() == Some(name));
+            let remarks = &function.with_context(|| format!("no function {name}"))?.remarks;
+            let remarks = Vec::from_iter(remarks.iter().filter(|remark| remark.pass == pass));
+            let has = |is| remarks.iter().any(|r| r.verdict == is && r.message.contains(text));
+            let holds = match verb {
+                "does" => has(Verdict::Done),
+                "refuses" => has(Verdict::Refused),
+                "never" => !has(Verdict::Done) && hoist::pass_names().contains(&pass),
+                _ => bail!("`{verb}` is no verb"),
+            };
+            ensure!(holds, "`{line}`, but the remarks are {remarks:#?}");
+            expectations += 1;
+        }
+        Ok(())
+    });
+    assert!(expectations > 0);
 }
 
 /// Every number from `first` to `dense`, then numbers further and further apart, up to `last`.
@@ -92,6 +141,7 @@ fn agrees_at(setting: Setting) {
             ("Wasm, all rewritten", Subject::Wasm(wasm(Rewrite::All)?.bytes)),
             ("Wasm", Subject::Wasm(wasm(Rewrite::Improved)?.bytes)),
             ("native", Subject::Native(options(Rewrite::Improved))),
+            ("native, eager", Subject::Native(eager())),
         ] {
             let tally = reference.pair(&subject).and_then(|pair| pair.compare_broadly(&script));
             let tally = tally.context(name)?;
@@ -106,11 +156,12 @@ fn agrees_at(setting: Setting) {
 fn agrees_natively(setting: Setting, series: impl Fn(u64) -> Vec<Conditions>) {
     for_each_case(|case| {
         let (reference, script) = case.reference(setting)?;
-        let subject = Subject::Native(options(Rewrite::Improved));
-        let pair = reference.pair(&subject)?;
         let mut tally = Tally::default();
-        for conditions in series(script.most_fuel()) {
-            tally += pair.compare(&script, conditions)?;
+        for subject in [options(Rewrite::Improved), eager()].map(Subject::Native) {
+            let pair = reference.pair(&subject)?;
+            for conditions in series(script.most_fuel()) {
+                tally += pair.compare(&script, conditions)?;
+            }
         }
         ensure!(tally.cut_short > 0 && tally.left_out == 0, "only {tally}");
         Ok(())

@@ -1,5 +1,11 @@
 ;; Counts how often each byte occurs. The counter's address comes from memory, so it has no stride,
 ;; but a byte cannot exceed 255, and that bounds it.
+;;
+;; call: histogram 4096 0 250
+;; call: histogram 65532 100 300
+;; call: histogram 65532 4000 4200
+;;   traps: MemoryOutOfBounds
+;; expect: sandbox histogram version does 3 accesses strided and unchecked
 (module
   (memory (export "memory") 1)
 

@@ -1,5 +1,11 @@
 ;; C += A * B for square matrices of integers, written as a simple compiler would: loops that test
 ;; at the top, and each address computed afresh from its indices.
+;;
+;; call: matmul 8192 0 4096 9
+;; call: matmul 262000 0 4096 12
+;;   traps: MemoryOutOfBounds
+;; expect: sandbox matmul hoist does moved an invariant
+;; expect: sandbox matmul version does 3 accesses strided and unchecked
 (module
   (memory (export "memory") 4)
 

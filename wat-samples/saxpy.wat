@@ -1,6 +1,14 @@
 ;; y = a * x + y over floats, then a dot product: loops of a few operators each, in which a
 ;; sandbox's fuel and bounds checks cost more than the work. The trip counts are known on entry, so
 ;; one test before each loop can stand in for them all.
+;;
+;; call: saxpy 8192 0 301 0.5
+;; call: dot 65000 0 200
+;;   traps: MemoryOutOfBounds
+;; expect: sandbox saxpy rotate does moved the test to the bottom
+;; expect: sandbox saxpy version does unrolled 4 times, 3 accesses strided and unchecked
+;; expect: epoch dot version does no epoch check
+;; expect: wasm dot rotate does moved the test to the bottom
 (module
   (memory (export "memory") 1)
 

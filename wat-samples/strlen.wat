@@ -1,7 +1,15 @@
 ;; A loop with no trip count: only the data says where it ends. The distance to the end of memory
 ;; and the fuel that is left still say how many iterations need no check.
+;;
+;; call: strlen 65400
+;; call: strlen 65500
+;;   traps: MemoryOutOfBounds
+;; expect: sandbox strlen version does no fuel check
+;; expect: default strlen version never fast copy
 (module
   (memory (export "memory") 1)
+  (data (i32.const 65400) "A string that is long enough for the fast copy to take over from the slow one.")
+  (data (i32.const 65500) "This one runs into the end of memory")
 
   (func $strlen (export "strlen") (param $start i32) (result i32)
     (local $p i32)

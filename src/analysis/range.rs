@@ -79,7 +79,9 @@ impl Ranges<'_> {
             Op::Compare(..) | Op::RefIsNull => Range::up_to(1),
             Op::Select | Op::SpectreSelect => arg(0).union(arg(1)),
             Op::Numeric(I64ExtendI32U) => arg(0),
-            Op::Numeric(I64ExtendI32S) => Some(arg(0)).filter(|range| range.max < 1 << 31)?,
+            Op::Numeric(I64ExtendI32S) => {
+                Some(arg(0)).filter(|range| range.max < Width::W32.sign_bit())?
+            }
             Op::Numeric(I32WrapI64) => {
                 let wide = arg(0);
                 Range::new(wide.max, wide.ones & Width::W32.mask())

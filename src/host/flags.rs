@@ -46,6 +46,9 @@ pub struct OptimizerFlags {
     /// Run no optional pass
     #[arg(long, group = "passes")]
     no_passes: bool,
+    /// Transform wherever that is legal, even where it does not pay
+    #[arg(long)]
+    eager: bool,
     /// Stop transforming after STEPS steps in the function at OFFSET (see `explain`)
     #[arg(long, value_name = "OFFSET:STEPS", value_parser = limit)]
     limit: Option<Limit>,
@@ -63,8 +66,8 @@ impl OptimizerFlags {
         } else {
             Passes::Without(self.skip_passes.clone())
         };
-        let Self { strict, verify, limit, rewrite, .. } = *self;
-        Options { strict, verify, passes, limit, rewrite, ..Options::default() }
+        let Self { strict, verify, eager, limit, rewrite, .. } = *self;
+        Options { strict, verify, passes, eager, limit, rewrite, ..Options::default() }
     }
 }
 

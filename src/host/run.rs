@@ -4,9 +4,10 @@
 //! after that is its [`Outcome`].
 
 use std::hash::Hasher;
+use std::sync::LazyLock;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 use rustc_hash::FxHasher;
@@ -26,6 +27,7 @@ pub struct Host {
     engine: Engine,
     wasm: WasmOptions,
     wasi: WasiOptions,
+    clock: fn() -> Duration,
 }
 
 struct Guest {
@@ -51,13 +53,18 @@ impl Host {
     /// A host with Wasmtime's flags on top of a setting.
     pub fn with_flags(setting: Setting, mut flags: CommonOptions) -> Result<Host> {
         let engine = Engine::new(&setting.config_under(&mut flags)?)?;
-        Ok(Host { engine, wasm: flags.wasm, wasi: flags.wasi })
+        Ok(Host { engine, wasm: flags.wasm, wasi: flags.wasi, clock: wall_clock })
     }
 
     /// Gives each run this much fuel, if the engine meters it.
     pub fn with_fuel(mut self, fuel: u64) -> Host {
         self.wasm.fuel = self.wasm.fuel.and(Some(fuel));
         self
+    }
+
+    /// Times runs by this clock, in place of the wall clock.
+    pub fn with_clock(self, clock: fn() -> Duration) -> Host {
+        Host { clock, ..self }
     }
 
     pub fn engine(&self) -> &Engine {
@@ -73,8 +80,8 @@ impl Host {
             Program::Component(component) => self.link_component(component, invocation)?,
         };
         let (result, time) = self.with_timeout(|| {
-            let started = Instant::now();
-            (start(&mut store), started.elapsed())
+            let started = (self.clock)();
+            (start(&mut store), (self.clock)() - started)
         });
         let fuel = self.wasm.fuel.zip(store.get_fuel().ok()).map(|(given, left)| given - left);
         // A guest with files may keep their access times, which the run itself changes.
@@ -215,6 +222,11 @@ impl Host {
             Ok(Ending::Returned(results.iter().map(describe).collect()))
         }))
     }
+}
+
+fn wall_clock() -> Duration {
+    static ORIGIN: LazyLock<Instant> = LazyLock::new(Instant::now);
+    ORIGIN.elapsed()
 }
 
 fn no_such_function(name: &str) -> String {

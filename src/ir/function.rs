@@ -264,7 +264,7 @@ impl Function {
 
     /// The integer constant with the low bits of `bits`.
     pub fn int(&mut self, width: Width, bits: u64) -> Value {
-        self.constant(Const::from_bits(width.ty(), bits.into()))
+        self.constant(Const::from_bits(width.ty(), (bits & width.mask()).into()))
     }
 
     /// Makes an empty block that is not yet in the layout.

@@ -2,6 +2,12 @@
 
 use super::{Cmp, IntOp, Type};
 
+#[cfg(test)]
+thread_local! {
+    /// Lets a test shrink the integers until it can try them all.
+    pub static NARROW_BITS: std::cell::Cell<u32> = const { std::cell::Cell::new(32) };
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Width {
     W32,
@@ -25,9 +31,13 @@ impl Width {
     }
 
     pub fn bits(self) -> u32 {
+        #[cfg(not(test))]
+        let narrow = 32;
+        #[cfg(test)]
+        let narrow = NARROW_BITS.get();
         match self {
-            Width::W32 => 32,
-            Width::W64 => 64,
+            Width::W32 => narrow,
+            Width::W64 => 2 * narrow,
         }
     }
 

@@ -23,6 +23,8 @@ pub use effects::{Effects, State};
 pub use function::{
     Block, BlockData, Const, Def, Edge, Flow, Function, Inst, InstData, Terminator, Value, Values,
 };
+#[cfg(test)]
+pub use integer::NARROW_BITS;
 pub use integer::Width;
 pub use module::{Global, ModuleInfo};
 pub use op::{Access, Addressing, Callee, Op, Trap};

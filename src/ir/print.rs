@@ -116,8 +116,8 @@ impl Op {
     /// Its name in the text form, such as `i32.shr_u` or `memory.copy`.
     pub fn mnemonic(self) -> String {
         match self {
-            Op::Int(op, width) => dotted(&format!("I{}{op:?}", width.bits())),
-            Op::Compare(cmp, width) => dotted(&format!("I{}{cmp:?}", width.bits())),
+            Op::Int(op, width) => dotted(&format!("{:?}{op:?}", width.ty())),
+            Op::Compare(cmp, width) => dotted(&format!("{:?}{cmp:?}", width.ty())),
             Op::Numeric(op) => dotted(&format!("{op:?}")),
             Op::Lane(op, _) => dotted(&format!("{op:?}")),
             Op::Access(Access { kind, addressing, .. }) => {

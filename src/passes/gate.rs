@@ -14,6 +14,7 @@ pub struct Gate {
     pub grew_for_speed: bool,
     allowed_steps: u32,
     records: bool,
+    eager: bool,
 }
 
 impl Gate {
@@ -31,6 +32,7 @@ impl Gate {
             grew_for_speed: false,
             allowed_steps: options.limit.map_or(u32::MAX, allowed),
             records: options.remarks,
+            eager: options.eager,
         }
     }
 
@@ -41,6 +43,11 @@ impl Gate {
         self.steps += 1;
         self.record(offset, if allowed { Verdict::Done } else { Verdict::Vetoed }, what);
         allowed
+    }
+
+    /// Passes on the verdict of a cost model, which [`Options::eager`] overrules.
+    pub fn unless_eager<Why>(&self, verdict: Result<(), Why>) -> Result<(), Why> {
+        if self.eager { Ok(()) } else { verdict }
     }
 
     /// Says why a transformation was not done.

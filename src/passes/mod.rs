@@ -7,6 +7,8 @@ mod layout;
 mod loops;
 mod machine;
 mod pipeline;
+#[cfg(test)]
+mod tests;
 mod version;
 
 pub use gate::Gate;

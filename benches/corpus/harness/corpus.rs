@@ -98,19 +98,30 @@ impl Entry {
 
     /// Runs a compilation of this entry, which has to succeed and give the expected output.
     pub fn run(&self, host: &Host, program: &Program) -> Result<Outcome> {
-        let mut dirs = Vec::new();
+        // A folder that the program writes to is copied, so that runs cannot see each other's files.
+        let (mut dirs, scratch) = (Vec::new(), tempfile::tempdir()?);
         for text in &self.expected.dirs {
             let Dir { host, guest } = text.parse()?;
-            dirs.push(Dir { host: self.folder.join(host), guest });
+            let mut folder = self.folder.join(&host);
+            if self.expected.output_sha256.keys().any(|file| Path::new(file).starts_with(&host)) {
+                let copy = scratch.path().join(&host);
+                fs::create_dir_all(&copy)?;
+                for file in fs::read_dir(&folder)? {
+                    let name = file?.file_name();
+                    fs::copy(folder.join(&name), copy.join(&name))?;
+                }
+                folder = copy;
+            }
+            dirs.push(Dir { host: folder, guest });
         }
         let args = self.expected.argv.clone();
         let invocation =
             Invocation { name: "module.wasm".into(), args, dirs, ..Default::default() };
-        // What an earlier run wrote must not pass for this one's.
-        for file in self.expected.output_sha256.keys().map(|file| self.folder.join(file)) {
-            if file.exists() {
-                fs::remove_file(file)?;
-            }
+        let outputs = self.expected.output_sha256.iter();
+        let outputs = Vec::from_iter(outputs.map(|(file, sum)| (scratch.path().join(file), sum)));
+        // A file that was there before must not pass for this run's.
+        for (file, _) in outputs.iter().filter(|(file, _)| file.exists()) {
+            fs::remove_file(file)?;
         }
 
         let outcome = host.run(program, &invocation, World::Simulated)?;
@@ -120,11 +131,8 @@ impl Entry {
         ensure!(succeeded, "it {ending}{}", place.unwrap_or_default());
         let printed = Some(sha256(&outcome.stdout));
         ensure!(printed == self.expected.stdout_sha256, "it printed the wrong output");
-        for (file, expected) in &self.expected.output_sha256 {
-            ensure!(
-                sha256(&read(&self.folder.join(file))?) == *expected,
-                "it wrote a wrong {file}"
-            );
+        for (file, expected) in outputs {
+            ensure!(sha256(&read(&file)?) == *expected, "it wrote a wrong {}", file.display());
         }
         Ok(outcome)
     }

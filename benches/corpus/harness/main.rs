@@ -1,6 +1,7 @@
 //! Measures hoist on the corpus: `cargo bench --bench corpus -- --help`.
 
 mod compile;
+mod contest;
 mod corpus;
 mod round_trip;
 mod speed;
@@ -35,7 +36,7 @@ struct Flags {
     /// The settings to run, in place of the mode's own: those of `hoist --setting`, or memory64
     #[arg(long = "setting", value_name = "NAME,..", value_delimiter = ',')]
     columns: Vec<Column>,
-    /// How often each side runs; its best counts [default: 3, or 1 for compile]
+    /// How often the slowest side runs [default: 1]
     #[arg(long, value_name = "N")]
     rounds: Option<NonZeroU32>,
     /// In the table of speed-ups, also show stock's and hoist's milliseconds

@@ -4,15 +4,33 @@ use std::fmt;
 use std::io::Write;
 use std::num::NonZeroU32;
 use std::str::FromStr;
+use std::time::Duration;
 
 use anyhow::Result;
 use clap::ValueEnum;
-use hoist::host::{Host, Program, Race, Setting};
+use hoist::host::{Host, Program, Setting};
 
+use crate::contest::{mean_times, thread_time};
 use crate::corpus::{Entry, cached_stock, read};
 use crate::{Failures, Flags, geometric_mean};
 
-const ROUNDS: NonZeroU32 = NonZeroU32::new(3).unwrap();
+/// The mean time of a run of each side. Stock runs as two: they differ by noise alone.
+#[derive(Clone)]
+struct Race {
+    stock: Duration,
+    stock_again: Duration,
+    hoist: Duration,
+}
+
+impl Race {
+    fn speed_up(&self) -> f64 {
+        self.stock.div_duration_f64(self.hoist)
+    }
+
+    fn noise(&self) -> f64 {
+        self.stock.div_duration_f64(self.stock_again)
+    }
+}
 
 /// A setting, and which build of an entry runs at it.
 #[derive(Clone, Copy)]
@@ -33,7 +51,10 @@ impl Column {
     }
 
     pub fn load(self, entry: &Entry) -> Result<(Host, Vec<u8>)> {
-        Ok((Host::new(self.setting)?, read(&entry.module_path(self.memory64))?))
+        Ok((
+            Host::new(self.setting)?.with_clock(thread_time),
+            read(&entry.module_path(self.memory64))?,
+        ))
     }
 }
 
@@ -58,7 +79,7 @@ pub fn print_table(entries: &[Entry], flags: &Flags, failures: &mut Failures) {
     use Setting::*;
     let usual = [Default, Fuel, Epoch, Bounds, Sandbox].map(Column::at);
     let columns = flags.columns_or(&[&usual[..], &[Column::MEMORY64]].concat());
-    let rounds = flags.rounds.unwrap_or(ROUNDS);
+    let rounds = flags.rounds.unwrap_or(NonZeroU32::MIN);
     let width = if flags.times { 27 } else { 14 };
     let print_row = |title: &str, cells: &mut dyn Iterator<Item = String>| {
         print!("{title:22}");
@@ -70,7 +91,7 @@ pub fn print_table(entries: &[Entry], flags: &Flags, failures: &mut Failures) {
         println!();
     };
 
-    println!("Speed-up over stock, best of {rounds}. In brackets: stock over itself.");
+    println!("Speed-up over stock. In brackets: stock over itself.");
     for suite in entries.chunk_by(|a, b| a.suite == b.suite) {
         println!();
         let title = format!("{:?}", suite[0].suite).to_lowercase();
@@ -123,5 +144,7 @@ fn race(entry: &Entry, column: Column, rounds: NonZeroU32, flags: &Flags) -> Res
     for why in report.reasons_declined().into_keys() {
         anyhow::ensure!(!matches!(why, hoist::Declined::Internal(_)), "{why}");
     }
-    Race::run(&stock, &hoisted, rounds, |program| entry.run(&host, program))
+    let sides = [&stock, &stock, &hoisted];
+    let times = mean_times(sides.len(), rounds, |side| entry.run(&host, sides[side]))?;
+    Ok(Race { stock: times[0], stock_again: times[1], hoist: times[2] })
 }

@@ -14,7 +14,7 @@
 
 use crate::analysis::{Cfg, Dominators, Ranges, Versions};
 use crate::ir::{
-    Access, Addressing, Block, Builder, Cmp, Function, IntOp, Op, State, Trap, Type, Value, Width,
+    Access, Addressing, Block, Builder, Cmp, Function, IntOp, Op, State, Trap, Value, Width,
 };
 use crate::passes::{Context, Gate, Outcome};
 use crate::target::{MOST_DISPLACEMENT, Machine, MemoryLayout, NULL_PAGE};
@@ -34,6 +34,7 @@ pub fn run(func: &mut Function, cx: &mut Context) -> Outcome {
         dominators: &dominators,
         versions: Versions::new(func, &cfg),
         checked: FxHashMap::default(),
+        unchecked: FxHashMap::default(),
     };
     for &block in dominators.preorder() {
         walk.versions.enter(&cfg, block);
@@ -77,9 +78,14 @@ struct Walk<'a> {
     cfg: &'a Cfg,
     dominators: &'a Dominators,
     versions: Versions,
-    /// By memory, index, and version of the base.
-    checked: FxHashMap<(u32, Value, u32), Checked>,
+    checked: FxHashMap<Key, Checked>,
+    /// Host addresses that need no check, each with a constant to add. Where a load and a store
+    /// have the same one, x86-64 can update memory in one instruction.
+    unchecked: FxHashMap<(Block, Key), (Value, u64)>,
 }
+
+/// A memory, an index, and the version of the memory's base.
+type Key = (u32, Value, u32);
 
 impl Walk<'_> {
     /// Gives a host address and an offset from it.
@@ -91,19 +97,24 @@ impl Walk<'_> {
     ) -> (Value, u64, Addressing) {
         let (memory, reach) = (access.memory, access.reach());
         let layout = self.machine.memories[memory as usize];
+        let key = (memory, index, if layout.moves { self.versions.of(State::SHAPE) } else { 0 });
         let highest = Ranges { func: b.func, cfg: Some(self.cfg) }.of(index).max;
         let is_inside = highest.saturating_add(reach) <= layout.minimum;
         if layout.faults_up_to(b.func.width(index).mask(), reach)
             || ((is_inside || layout.faults_up_to(highest, reach))
                 && self.gate.allow(b.offset, "dropped a check: the index is small"))
         {
-            let base = b.value(Op::MemoryBase { memory, fixed: !layout.moves }, &[], Type::I64);
-            let (index, constant) = self.widen(b, index);
+            let (pointer, constant) =
+                self.unchecked.get(&(b.block, key)).copied().unwrap_or_else(|| {
+                    let base = layout.base(b, memory);
+                    let (index, constant) = self.widen(b, index);
+                    (b.int(IntOp::Add, base, index), constant)
+                });
+            self.unchecked.insert((b.block, key), (pointer, constant));
             let addressing = if is_inside { Addressing::Proven } else { Addressing::Faulting };
-            return (b.int(IntOp::Add, base, index), access.offset + constant, addressing);
+            return (pointer, access.offset + constant, addressing);
         }
 
-        let key = (memory, index, if layout.moves { self.versions.of(State::SHAPE) } else { 0 });
         if let Some(&Checked { block, pointer, bias, proven, guarded }) = self.checked.get(&key)
             && self.dominators.dominates(block, b.block)
             && access.offset >= bias
@@ -116,8 +127,8 @@ impl Walk<'_> {
         }
 
         let index = b.resize(index, Width::W64);
-        let (outside, guarded) = test(b, layout, access, index);
-        let base = b.value(Op::MemoryBase { memory, fixed: !layout.moves }, &[], Type::I64);
+        let (outside, guarded) = test(b, layout, access, index, highest);
+        let base = layout.base(b, memory);
         let bias = if self.machine.spectre && reach > NULL_SLACK { access.offset } else { 0 };
         let address = b.int(IntOp::Add, base, index);
         let mut pointer = b.int_imm(IntOp::Add, address, bias);
@@ -159,9 +170,15 @@ impl Walk<'_> {
     }
 }
 
-/// Emits the cheapest test that `index` is out of bounds. If it leaves some of that to a fault,
-/// also gives the reach up to which it does.
-fn test(b: &mut Builder, layout: MemoryLayout, access: Access, index: Value) -> (Value, u64) {
+/// Emits the cheapest test that `index`, which is at most `highest`, is out of bounds. If it leaves
+/// some of that to a fault, also gives the reach up to which it does.
+fn test(
+    b: &mut Builder,
+    layout: MemoryLayout,
+    access: Access,
+    index: Value,
+    highest: u64,
+) -> (Value, u64) {
     let reach = access.reach();
     let fits_reservation = layout.minimum <= layout.reservation && reach <= layout.reservation;
     if layout.paged && !layout.moves && fits_reservation {
@@ -175,8 +192,12 @@ fn test(b: &mut Builder, layout: MemoryLayout, access: Access, index: Value) -> 
     if reach == 1 {
         return (b.compare(Cmp::GeU, index, length), 0);
     }
-    let highest = b.int_imm(IntOp::Sub, length, reach);
-    let mut outside = b.compare(Cmp::GtU, index, highest);
+    if highest <= Width::W64.mask() - reach && b.func.as_int(length).is_none() {
+        let end = b.int_imm(IntOp::Add, index, reach);
+        return (b.compare(Cmp::GtU, end, length), 0);
+    }
+    let last = b.int_imm(IntOp::Add, length, reach.wrapping_neg());
+    let mut outside = b.compare(Cmp::GtU, index, last);
     if reach > layout.minimum {
         let too_short = b.compare_imm(Cmp::LtU, length, reach);
         outside = b.int(IntOp::Or, outside, too_short);

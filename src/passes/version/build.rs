@@ -81,18 +81,41 @@ impl Build<'_> {
         self.editor.variables.write(self.wait, block, iterations);
     }
 
-    /// Ends the current block with a branch that may go to the slow copy, to wait there.
-    fn slow_if(&mut self, condition: Value, wait: impl FnOnce(&mut Builder) -> Value) {
-        let [slow, next] = [self.new_block(), self.new_block()];
+    /// Ends the current block with a branch that may start an iteration at `header`. Gives the
+    /// block on the way there.
+    fn leave_if(&mut self, condition: Value, header: Block) -> Block {
+        let [away, next] = [self.new_block(), self.new_block()];
         let b = &mut self.guard.b;
         b.func[b.block].terminator =
-            Terminator::branch(condition, Edge::new(slow, &[]), Edge::new(next, &[]));
-        b.block = slow;
-        self.editor.variables.write(self.wait, slow, wait(b));
-        b.func[slow].terminator =
-            Terminator::jump(Edge::new(self.plan.region.header(), &self.state));
-        b.func[slow].cold = self.plan.warm_up == 0;
+            Terminator::branch(condition, Edge::new(away, &[]), Edge::new(next, &[]));
+        b.func[away].terminator = Terminator::jump(Edge::new(header, &self.state));
         b.block = next;
+        away
+    }
+
+    /// Ends the current block with a branch that may go to the slow copy, to wait there.
+    fn slow_if(&mut self, condition: Value, wait: impl FnOnce(&mut Builder) -> Value) {
+        let away = self.leave_if(condition, self.plan.region.header());
+        let mut b = Builder::new(self.guard.b.func, away);
+        b.func[away].cold = self.plan.warm_up == 0;
+        self.editor.variables.write(self.wait, away, wait(&mut b));
+    }
+
+    /// Gives the header of a loop that runs to the end with all its checks. Short runs are common,
+    /// so they do not pay for the slow copy's way back to the guard.
+    fn finishing_loop(&mut self) -> Block {
+        let (region, func) = (&self.plan.region, &mut *self.guard.b.func);
+        if !self.plan.resumes {
+            return region.header();
+        }
+        let copy = Replica::new(func, &region.slow);
+        for &block in &region.slow {
+            self.editor.place_after(region.back_edge.from, copy.block(block));
+            copy.redefine(func, self.editor, block);
+        }
+        let header = copy.block(region.header());
+        func[EdgeId { from: copy.block(region.back_edge.from), ..region.back_edge }].to = header;
+        header
     }
 
     fn back_off_if(&mut self, condition: Value) {
@@ -102,9 +125,11 @@ impl Build<'_> {
     fn dispatch(&mut self) {
         let (region, dispatch) = (&self.plan.region, self.dispatch);
         self.func()[region.entry].to = dispatch;
-        self.set_wait(region.entry.from, self.plan.warm_up);
-        let wait = self.editor.variables.read(self.guard.b.func, self.wait, dispatch);
-        self.slow_if(wait, |b| b.int_imm(IntOp::Sub, wait, 1));
+        if self.plan.resumes {
+            self.set_wait(region.entry.from, self.plan.warm_up);
+            let wait = self.editor.variables.read(self.guard.b.func, self.wait, dispatch);
+            self.slow_if(wait, |b| b.int_imm(IntOp::Sub, wait, 1));
+        }
     }
 
     fn guard(&mut self) -> Strip {
@@ -119,7 +144,8 @@ impl Build<'_> {
         }
         if plan.fewest_iterations > 1 {
             let too_few = self.guard.b.compare_imm(Cmp::LtU, iterations, plan.fewest_iterations);
-            self.back_off_if(too_few);
+            let finish = self.finishing_loop();
+            self.leave_if(too_few, finish);
         }
 
         let guard = &mut self.guard;
@@ -306,7 +332,8 @@ impl Build<'_> {
     fn end_strip(&mut self, block: Block, mut then: Terminator, (next, end): (Value, Value)) {
         let (done, header) = (self.new_block(), self.plan.region.header());
         self.set_wait(done, 0);
-        then.edges.iter_mut().filter(|edge| edge.to == header).for_each(|e| e.to = self.dispatch);
+        let again = self.next_iteration();
+        then.edges.iter_mut().filter(|edge| edge.to == header).for_each(|edge| edge.to = again);
         let b = &mut self.guard.b;
         b.func[done].terminator = then;
         b.block = block;
@@ -329,11 +356,17 @@ impl Build<'_> {
         );
     }
 
+    /// Where an iteration starts that is not part of a strip already running.
+    fn next_iteration(&self) -> Block {
+        if self.plan.resumes { self.dispatch } else { self.plan.region.header() }
+    }
+
     fn slow_copy(&mut self) {
-        let (plan, dispatch) = (self.plan, self.dispatch);
+        let (plan, again) = (self.plan, self.next_iteration());
         let func = self.func();
-        func[plan.region.back_edge].to = dispatch;
-        plan.region.slow.iter().for_each(|&block| func[block].cold |= plan.warm_up == 0);
+        func[plan.region.back_edge].to = again;
+        let is_busy = plan.warm_up > 0 || (!plan.resumes && plan.fewest_iterations > 1);
+        plan.region.slow.iter().for_each(|&block| func[block].cold |= !is_busy);
     }
 }
 

@@ -68,9 +68,10 @@ impl Guard<'_> {
     }
 
     pub fn min(&mut self, a: Value, b: Value) -> Value {
-        match (self.b.func.as_int(a), self.b.func.as_int(b)) {
-            (Some(u64::MAX), _) => b,
-            (_, Some(u64::MAX)) => a,
+        let is_endless = |value| self.b.func.as_int(value) == Some(Width::W64.mask());
+        match (is_endless(a), is_endless(b)) {
+            (true, _) => b,
+            (_, true) => a,
             _ => {
                 let less = self.b.compare(Cmp::LtU, a, b);
                 self.choose(less, a, b)

@@ -13,6 +13,9 @@
 //!    └── slow copy, one iteration ◀───────┘ exit
 //! ```
 //!
+//! A run that is too short for a strip goes to a plain copy of the loop. Where one strip does all
+//! that a fast copy can, the slow copy is that plain loop, and nothing leads back to the guard.
+//!
 //! Each client only lowers the count:
 //!
 //! | client | safe while | the fast copy loses |
@@ -27,6 +30,7 @@
 //! read can change during a strip. `streams` explains why mispredicted branches do no harm.
 
 mod build;
+mod cost;
 mod exits;
 mod guard;
 mod plan;
@@ -56,11 +60,13 @@ pub fn run(func: &mut Function, cx: &mut Context) -> Outcome {
         } else if growth > GROWTH_BUDGET {
             Err("the function has grown enough")
         } else {
-            Plan::new(func, &cfg, loops.own_blocks(this), cx.target)
+            Plan::new(func, &cfg, loops.own_blocks(this), cx.target).and_then(|mut plan| {
+                cx.gate.unless_eager(cost::weigh(&mut plan, func, cx.target)).map(|()| plan)
+            })
         };
         match plan {
             Ok(plan) if cx.gate.allow(offset, &plan) => {
-                growth += plan.growth();
+                growth += cost::growth(&plan);
                 plans.push(plan);
             }
             Ok(_) => {}

@@ -1,7 +1,6 @@
-//! Decides whether a loop gets a fast copy, and of what form. Nothing is changed here.
-//!
-//! Costs are rough counts of machine instructions.
+//! Works out what a fast copy of a loop would look like. Nothing is changed here.
 
+use super::cost::is_checked;
 use super::exits::{self, Exit, Test};
 use super::polls::Polls;
 use super::region::Region;
@@ -17,10 +16,8 @@ const LARGEST_BODY: usize = 600;
 /// Unrolling stops before a round has more instructions than this.
 const LARGEST_ROUND: u64 = 48;
 const MOST_UNROLL: u64 = 4;
-/// The most iterations that a loop may need in order to win back the cost of its guard.
-const SLOWEST_PAYBACK: u64 = 32;
-/// How many iterations a loop that can end at any time runs before its guard is first tried.
-const WARM_UP: u64 = 4;
+/// A loop of at most this many instructions in all does not go back to its fast copy after a check.
+const SHORT_RUN: u64 = 2048;
 
 pub struct Plan {
     pub region: Region,
@@ -30,6 +27,10 @@ pub struct Plan {
     pub exits: Vec<Exit>,
     /// Which of `exits` is expected to end the loop. A strip ends at its test, which is then made.
     pub last_exit: Option<usize>,
+    /// The number of iterations, if it is the same whenever the loop is entered.
+    pub known_trips: Option<u64>,
+    /// Whether the fast copy has a way out that is neither counted nor expected to be rare.
+    pub ends_early: bool,
     /// What must hold for widened atoms to keep their steps.
     pub no_wrap: Vec<Test>,
     /// The counters that the fast copy does not need. Its exits compute them from its own.
@@ -42,6 +43,8 @@ pub struct Plan {
     pub fewest_iterations: u64,
     /// How many iterations the slow copy runs before the guard is first tried.
     pub warm_up: u64,
+    /// Whether the slow copy hands back to the guard. If not, it finishes what one strip leaves.
+    pub resumes: bool,
     pub size: u64,
 }
 
@@ -72,59 +75,51 @@ impl Plan {
             exits,
             region,
             induction,
+            known_trips: None,
+            ends_early: false,
             no_wrap: Vec::new(),
             derived: Vec::new(),
             unroll: 1,
             counter_step: 1,
             fewest_iterations: 0,
             warm_up: 0,
+            resumes: true,
             size: size as u64,
         };
         plan.drop_idle_streams(func);
-        let known_trips = plan.known_trips(func);
-        plan.unroll = plan.choose_unroll(known_trips);
+        plan.known_trips = plan.count_trips(func);
+        plan.unroll = plan.choose_unroll();
         plan.counter_step =
             streams::counter_step(&plan.streams, plan.unroll, Ranges { func, cfg: Some(cfg) });
         plan.no_wrap = plan.find_no_wrap_tests();
         plan.derived = plan.find_derived_counters(func);
 
-        let saving = plan.saving_per_round(func, target);
-        if saving * 10 < plan.size * plan.unroll {
-            return Err("a fast copy would save too little");
-        }
-        let payback = (plan.guard_cost() * plan.unroll).div_ceil(saving).max(plan.unroll);
-        if payback > known_trips.unwrap_or(SLOWEST_PAYBACK) {
-            return Err("the loop is too short to pay for a guard");
-        }
-        if plan.last_exit.is_some() && known_trips.is_none() {
-            plan.fewest_iterations = payback;
-        }
-        if plan.can_end_early(func) {
-            plan.warm_up = WARM_UP;
-        }
+        plan.ends_early = plan.can_end_early(func);
+        plan.resumes = plan.needs_to_resume();
         Ok(plan)
     }
 
-    /// About how many instructions the function grows by.
-    pub fn growth(&self) -> usize {
-        (self.size * self.unroll + self.guard_cost()) as usize
+    fn needs_to_resume(&self) -> bool {
+        // A strip that ends in mid-iteration would be a second way into the slow copy's own loop.
+        let latch = self.region.back_edge.from;
+        let ends_midway = self.last_exit.is_some_and(|at| self.exits[at].block != latch);
+        let is_short = self.known_trips.is_some_and(|trips| trips <= SHORT_RUN / self.size);
+        let has_polls = self.polls.fuel.is_some() || self.polls.epoch;
+        self.ends_early || self.region.has_side_exits() || ends_midway || (has_polls && !is_short)
     }
 
     /// Where a guard region stands in for checks, a stream saves only index arithmetic. A single
     /// clamp of the counter serves all streams, so it takes a few accesses to pay for it.
     fn drop_idle_streams(&mut self, func: &Function) {
-        let is_checked = |stream: &Stream| check_cost(func, stream) > stream.members.len() as u64;
+        let is_checked = |stream: &Stream| is_checked(func, stream);
         self.streams.retain(|stream| is_checked(stream) || !stream.step.is_zero());
         let accesses: usize = self.streams.iter().map(|stream| stream.members.len()).sum();
-        if !self.streams.iter().any(is_checked)
-            && accesses * (self.choose_unroll(None) as usize) < 4
-        {
+        if !self.streams.iter().any(is_checked) && accesses * (self.choose_unroll() as usize) < 4 {
             self.streams.clear();
         }
     }
 
-    /// The number of iterations, if it is the same whenever the loop is entered.
-    fn known_trips(&self, func: &Function) -> Option<u64> {
+    fn count_trips(&self, func: &Function) -> Option<u64> {
         let on_entry = |sum: &Linear| {
             sum.terms.iter().fold(
                 Linear::constant(sum.width, sum.constant),
@@ -141,11 +136,11 @@ impl Plan {
     }
 
     /// The iterations that do not fill a round run in the slow copy, so they should be few.
-    fn choose_unroll(&self, known_trips: Option<u64>) -> u64 {
+    fn choose_unroll(&self) -> u64 {
         let suits = |&unroll: &u64| {
             self.size * unroll <= LARGEST_ROUND
                 && self.streams.iter().all(|stream| stream.allows_unroll(unroll))
-                && known_trips.is_none_or(|trips| trips % unroll * 32 <= trips)
+                && self.known_trips.is_none_or(|trips| trips % unroll * 32 <= trips)
         };
         [MOST_UNROLL, 2].into_iter().find(suits).unwrap_or(1)
     }
@@ -199,40 +194,12 @@ impl Plan {
         header.params.iter().copied().filter(|param| !needed.contains(param)).collect()
     }
 
-    fn saving_per_round(&self, func: &Function, target: &Target) -> u64 {
-        let checks: u64 = self.streams.iter().map(|stream| check_cost(func, stream)).sum();
-        let polls = u64::from(self.polls.fuel.is_some()) + 2 * u64::from(self.polls.epoch);
-        let each_iteration = checks + polls + (self.exits.len() + self.derived.len()) as u64;
-        let moves = self.streams.iter().any(|stream| !stream.step.is_zero());
-        let clamps = moves && target.machine.as_ref().is_some_and(|machine| machine.spectre);
-        (each_iteration * self.unroll).saturating_sub(2 + 2 * u64::from(clamps))
-    }
-
-    fn guard_cost(&self) -> u64 {
-        let division = |divides: bool| 10 * u64::from(divides);
-        let tests = self.exits.iter().map(|exit| &exit.test).chain(&self.no_wrap);
-        let tests: u64 = tests.map(|test| 4 + division(test.divides_by_variable())).sum();
-        let streams = self.streams.iter().map(|s| 8 + division(s.step.as_signed().is_none()));
-        let polls = 5 * u64::from(self.polls.fuel.is_some()) + 4 * u64::from(self.polls.epoch);
-        6 + tests + streams.sum::<u64>() + polls + self.derived.len() as u64
-    }
-
-    /// Whether the fast copy has a way out that is neither counted nor expected to be rare.
     fn can_end_early(&self, func: &Function) -> bool {
         let uncounted =
             self.region.blocks.iter().filter(|&&b| self.exits.iter().all(|e| e.block != b));
         let mut targets = uncounted.flat_map(|&block| func[block].terminator.successors());
         targets.any(|to| !self.region.slow.contains(&to) && !func[to].cold)
     }
-}
-
-/// What the members of a stream cost in an iteration of the slow copy, beside the accesses.
-fn check_cost(func: &Function, stream: &Stream) -> u64 {
-    let cost = |member: &streams::Member| {
-        let highest = func.width(func[member.inst].args[0]).mask();
-        if stream.layout.faults_up_to(highest, member.access.reach()) { 1 } else { 4 }
-    };
-    stream.members.iter().map(cost).sum()
 }
 
 impl fmt::Display for Plan {
@@ -254,7 +221,7 @@ impl fmt::Display for Plan {
         if self.polls.epoch {
             write!(f, ", no epoch check")?;
         }
-        if self.region.blocks.len() < self.region.slow.len() {
+        if self.region.has_side_exits() {
             write!(f, ", with side exits")?;
         }
         Ok(())

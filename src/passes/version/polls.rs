@@ -3,7 +3,7 @@
 use super::guard::Guard;
 use super::region::Region;
 use crate::analysis::Cfg;
-use crate::ir::{Function, IntOp, Op, Value};
+use crate::ir::{Function, IntOp, Op, Value, Width};
 use rustc_hash::FxHashMap;
 
 /// The most instructions in a strip. One stands for a few operators, and about a million of those
@@ -39,8 +39,8 @@ impl Polls {
             // No check fires while the counter stays negative, so it may rise by `-counter - 1`.
             let counter = guard.now[&counter];
             let b = &mut guard.b;
-            let (room, sign) =
-                (b.int_imm(IntOp::Xor, counter, !0), b.int_imm(IntOp::ShrS, counter, 63));
+            let room = b.int_imm(IntOp::Xor, counter, !0);
+            let sign = b.int_imm(IntOp::ShrS, counter, u64::from(Width::W64.bits() - 1));
             let room = b.int(IntOp::And, room, sign);
             // Rounding the cost up only makes the strips before a yield a little shorter.
             let paid = b.int_imm(IntOp::DivU, room, (cost * unroll).next_power_of_two());

@@ -46,6 +46,10 @@ impl Region {
         self.blocks[0]
     }
 
+    pub fn has_side_exits(&self) -> bool {
+        self.blocks.len() < self.slow.len()
+    }
+
     pub fn contains(&self, block: Block) -> bool {
         self.blocks.contains(&block)
     }

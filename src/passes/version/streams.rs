@@ -20,7 +20,7 @@
 use super::guard::Guard;
 use super::region::Region;
 use crate::analysis::{Atom, Cfg, Induction, Linear, Ranges};
-use crate::ir::{Access, Builder, Cmp, Function, Inst, IntOp, Op, Type, Value, Width};
+use crate::ir::{Access, Builder, Cmp, Function, Inst, IntOp, Op, Value, Width};
 use crate::target::{MOST_DISPLACEMENT, Machine, MemoryLayout, NULL_PAGE};
 use smallvec::SmallVec;
 
@@ -136,8 +136,7 @@ impl Stream {
         let (memory, span) = (self.memory, self.round_span(unroll));
         let start = self.start.clone().offset(self.shift(unroll, 0).wrapping_neg());
         let start = guard.evaluate_wide(&start);
-        let fixed = !self.layout.moves;
-        let mut base = guard.b.value(Op::MemoryBase { memory, fixed }, &[], Type::I64);
+        let mut base = self.layout.base(&mut guard.b, memory);
         let length = self.layout.length(&mut guard.b, memory);
         let mut highest = guard.b.int_imm(IntOp::Sub, length, span);
         let mut endless = guard.b.i64(u64::MAX);

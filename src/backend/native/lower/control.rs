@@ -2,7 +2,7 @@
 
 use super::runtime::Place;
 use super::scalar::{float_comparison, int_cc};
-use super::{ClifValues, Lowering, clif_type};
+use super::{ClifValues, Lowering};
 use crate::Declined;
 use crate::ir::{self, Block, Edge, Flow, Op, Value};
 use cranelift_codegen::ir::condcodes::{CondCode, FloatCC, IntCC};
@@ -50,7 +50,7 @@ impl Lowering<'_> {
         for (position, &block) in (0..).zip(&func.layout).skip(1) {
             let lowered = self.new_block(func[block].cold);
             for &param in &func[block].params {
-                let value = self.b.append_block_param(lowered, clif_type(func.ty(param)));
+                let value = self.b.append_block_param(lowered, self.held_as(param));
                 self.define(param, value);
             }
             (self.blocks[block], self.positions[block]) = (lowered.into(), position);
@@ -113,7 +113,12 @@ impl Lowering<'_> {
     }
 
     fn edge(&mut self, edge: &Edge) -> (clif::Block, BlockArgs) {
-        let args = edge.args.iter().map(|&arg| self.value(arg).into()).collect();
+        let func = self.func;
+        let pass = |(&arg, &param): (&Value, &Value)| match self.indices.contains(param) {
+            true => BlockArg::from(self.wide(arg)),
+            false => self.value(arg).into(),
+        };
+        let args = edge.args.iter().zip(&func[edge.to].params).map(pass).collect();
         (self.blocks[edge.to].expect("a block of the layout"), args)
     }
 

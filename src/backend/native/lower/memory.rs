@@ -1,7 +1,7 @@
 //! Loads, stores, and the size and address of a memory.
 
+use super::Lowering;
 use super::runtime::Place;
-use super::{Lowering, clif_type};
 use crate::ir::{Access, AccessKind, Addressing, Inst, Op, Value};
 use cranelift_codegen::ir::types::{I32, I64};
 use cranelift_codegen::ir::{self as clif, Endianness, InstBuilder, MemFlagsData};
@@ -27,18 +27,21 @@ fn lanes(access: Access) -> clif::Type {
 }
 
 impl Lowering<'_> {
-    pub fn load(&mut self, access: Access, args: &[Value]) -> clif::Value {
+    /// `ty` is the type that the result is held as.
+    pub fn load(&mut self, access: Access, args: &[Value], ty: clif::Type) -> clif::Value {
         use AccessKind::*;
         let (flags, offset, address) = (flags(access), access.offset as i32, self.value(args[0]));
-        let ty = clif_type(access.kind.result().expect("a load"));
         let ins = self.b.ins();
         match access.kind {
+            I32Load if ty == I64 => ins.uload32(flags, address, offset),
             I32Load | I64Load | F32Load | F64Load | V128Load => {
                 ins.load(ty, flags, address, offset)
             }
-            I32Load8S | I64Load8S => ins.sload8(ty, flags, address, offset),
+            I32Load8S => ins.sload8(I32, flags, address, offset),
+            I32Load16S => ins.sload16(I32, flags, address, offset),
+            I64Load8S => ins.sload8(ty, flags, address, offset),
             I32Load8U | I64Load8U => ins.uload8(ty, flags, address, offset),
-            I32Load16S | I64Load16S => ins.sload16(ty, flags, address, offset),
+            I64Load16S => ins.sload16(ty, flags, address, offset),
             I32Load16U | I64Load16U => ins.uload16(ty, flags, address, offset),
             I64Load32S => ins.sload32(flags, address, offset),
             I64Load32U => ins.uload32(flags, address, offset),

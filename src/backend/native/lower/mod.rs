@@ -7,6 +7,7 @@
 mod bulk;
 mod calls;
 mod control;
+mod indices;
 mod memory;
 mod runtime;
 mod scalar;
@@ -16,12 +17,12 @@ mod vector;
 use super::Environment;
 use crate::Declined;
 use crate::analysis::Cfg;
-use crate::ir::{Block, Const, Function, Inst, Op, State, Type, Value};
+use crate::ir::{Block, Const, Function, Inst, Numeric, Op, State, Type, Value};
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::immediates::{Ieee32, Ieee64};
 use cranelift_codegen::ir::types::{F32, F64, I8X16, I32, I64};
 use cranelift_codegen::ir::{self as clif, Endianness, InstBuilder, MemFlagsData, SourceLoc};
-use cranelift_entity::{SecondaryMap, packed_option::PackedOption};
+use cranelift_entity::{EntitySet, SecondaryMap, packed_option::PackedOption};
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -35,6 +36,8 @@ struct Lowering<'a> {
     b: FunctionBuilder<'a>,
     vmctx: clif::Value,
     values: SecondaryMap<Value, PackedOption<clif::Value>>,
+    /// The `i32` values that are held as an `i64`.
+    indices: EntitySet<Value>,
     blocks: SecondaryMap<Block, PackedOption<clif::Block>>,
     /// Each block's position in the layout.
     positions: SecondaryMap<Block, u32>,
@@ -64,17 +67,22 @@ pub fn lower(
         b,
         vmctx: params[0],
         values: SecondaryMap::with_capacity(func.value_count()),
+        indices: EntitySet::new(),
         blocks: SecondaryMap::with_capacity(func.block_count()),
         positions: SecondaryMap::with_capacity(func.block_count()),
         callees: FxHashMap::default(),
         cold: false,
         last_effect: None,
     };
+    let cfg = Cfg::new(func);
+    if lowering.is_x86() {
+        lowering.indices = indices::find(func, &cfg);
+    }
     lowering.define_all(func[func.entry()].params.iter().copied(), &params[2..]);
     lowering.declare_blocks();
     lowering.blame(func[func.entry()].offset);
     lowering.check_stack();
-    for &block in Cfg::new(func).order() {
+    for &block in cfg.order() {
         if let Some(lowered) = lowering.blocks[block].expand() {
             lowering.b.switch_to_block(lowered);
         }
@@ -123,6 +131,7 @@ impl Lowering<'_> {
                 let holds = self.condition(data.result(), false);
                 self.b.ins().uextend(I32, holds)
             }
+            Op::Numeric(Numeric::I64ExtendI32U) => self.wide(args[0]),
             Op::Numeric(op) => self.numeric(op, args),
             Op::MulHigh { signed } => {
                 let [x, y] = self.operands(args);
@@ -138,7 +147,9 @@ impl Lowering<'_> {
                     _ => self.b.ins().select_spectre_guard(holds, then, otherwise),
                 }
             }
-            Op::Access(access) if !access.kind.is_store() => self.load(access, args),
+            Op::Access(access) if !access.kind.is_store() => {
+                self.load(access, args, self.held_as(data.result()))
+            }
             Op::GlobalGet(global) | Op::GlobalConst(global) => {
                 let place = self.global(global, self.func.ty(data.result()))?;
                 self.read(clif_type(self.func.ty(data.result())), place)
@@ -242,7 +253,8 @@ impl Lowering<'_> {
         if is_collected(self.func.ty(value)) {
             self.b.declare_value_needs_stack_map(lowered);
         }
-        self.values[value] = lowered.into();
+        let held = if self.indices.contains(value) { self.extended(lowered) } else { lowered };
+        self.values[value] = held.into();
     }
 
     fn define_all(&mut self, values: impl Iterator<Item = Value>, lowered: &[clif::Value]) {
@@ -261,6 +273,10 @@ impl Lowering<'_> {
             Some(Const::F64(bits)) => self.b.ins().f64const(Ieee64::with_bits(bits)),
             Some(Const::V128(bytes)) => self.vector_constant(ty, bytes),
             Some(integer) => self.b.ins().iconst(ty, integer.bits() as i64),
+            None if self.indices.contains(value) => {
+                let wide = self.wide(value);
+                self.narrow(wide, Type::I32)
+            }
             None => self.cast(self.values[value].expect("a definition before its use"), ty),
         }
     }
@@ -283,22 +299,5 @@ impl Lowering<'_> {
 
     fn all_values(&mut self, args: &[Value]) -> ClifValues {
         args.iter().map(|&arg| self.value(arg)).collect()
-    }
-
-    /// An index or a size, zero-extended to 64 bits.
-    fn wide(&mut self, value: Value) -> clif::Value {
-        match (self.func.as_int(value), self.func.ty(value)) {
-            (Some(bits), _) => self.b.ins().iconst(I64, bits.cast_signed()),
-            (None, Type::I64) => self.value(value),
-            (None, _) => {
-                let narrow = self.value(value);
-                self.b.ins().uextend(I64, narrow)
-            }
-        }
-    }
-
-    /// The reverse of [`wide`](Self::wide).
-    fn narrow(&mut self, wide: clif::Value, ty: Type) -> clif::Value {
-        if ty == Type::I64 { wide } else { self.b.ins().ireduce(I32, wide) }
     }
 }

@@ -103,7 +103,6 @@ impl Lowering<'_> {
             I64Extend32S => self.extend_low_bits(I32, x),
             I32WrapI64 => ins.ireduce(I32, x),
             I64ExtendI32S => ins.sextend(I64, x),
-            I64ExtendI32U => ins.uextend(I64, x),
             F32Abs | F64Abs => ins.fabs(x),
             F32Neg | F64Neg => ins.fneg(x),
             F32Sqrt | F64Sqrt => ins.sqrt(x),

@@ -1,0 +1,79 @@
+//! Decides whether a planned fast copy pays, and how soon its guard is tried.
+//!
+//! Costs are rough counts of machine instructions. Nothing here bears on soundness.
+
+use super::plan::Plan;
+use super::streams::{Member, Stream};
+use crate::ir::Function;
+use crate::target::Target;
+
+/// A fast copy has to save one instruction in this many.
+const LEAST_SHARE: u64 = 6;
+/// The most iterations that a loop may need in order to win back the cost of its guard.
+const SLOWEST_PAYBACK: u64 = 32;
+/// Where no explicit bounds check goes, what goes mostly ran in the shadow of other work. The
+/// saving then counts for this much less.
+const SHADOW: u64 = 4;
+/// How many iterations a loop that can end at any time runs before its guard is first tried.
+const WARM_UP: u64 = 4;
+
+/// Refuses a plan that would not pay, or else keeps its guard away from short runs of the loop.
+pub fn weigh(plan: &mut Plan, func: &Function, target: &Target) -> Result<(), &'static str> {
+    let drops_checks = plan.streams.iter().any(|stream| is_checked(func, stream));
+    let saving = saving_per_round(plan, func, target);
+    if saving * LEAST_SHARE < plan.size * plan.unroll {
+        return Err("a fast copy would save too little");
+    }
+    if !drops_checks && (plan.ends_early || plan.region.has_side_exits()) {
+        return Err("the loop can end at any time, and has few checks to lose");
+    }
+    let discount = if drops_checks { 1 } else { SHADOW };
+    let payback = (guard_cost(plan) * plan.unroll).div_ceil(saving).max(plan.unroll);
+    if payback > plan.known_trips.map_or(SLOWEST_PAYBACK, |trips| trips / discount) {
+        return Err("the loop is too short to pay for a guard");
+    }
+    if plan.last_exit.is_some() && plan.known_trips.is_none() {
+        plan.fewest_iterations = payback * discount;
+    }
+    if plan.ends_early {
+        plan.warm_up = WARM_UP;
+    }
+    Ok(())
+}
+
+/// About how many instructions the function grows by.
+pub fn growth(plan: &Plan) -> usize {
+    (plan.size * plan.unroll + guard_cost(plan)) as usize
+}
+
+/// Whether some member of the stream has an explicit bounds check.
+pub fn is_checked(func: &Function, stream: &Stream) -> bool {
+    check_cost(func, stream) > stream.members.len() as u64
+}
+
+/// What the members of a stream cost in an iteration of the slow copy, beside the accesses.
+fn check_cost(func: &Function, stream: &Stream) -> u64 {
+    let cost = |member: &Member| {
+        let highest = func.width(func[member.inst].args[0]).mask();
+        if stream.layout.faults_up_to(highest, member.access.reach()) { 1 } else { 4 }
+    };
+    stream.members.iter().map(cost).sum()
+}
+
+fn saving_per_round(plan: &Plan, func: &Function, target: &Target) -> u64 {
+    let checks: u64 = plan.streams.iter().map(|stream| check_cost(func, stream)).sum();
+    let polls = u64::from(plan.polls.fuel.is_some()) + 2 * u64::from(plan.polls.epoch);
+    let each_iteration = checks + polls + (plan.exits.len() + plan.derived.len()) as u64;
+    let moves = plan.streams.iter().any(|stream| !stream.step.is_zero());
+    let clamps = moves && target.machine.as_ref().is_some_and(|machine| machine.spectre);
+    (each_iteration * plan.unroll).saturating_sub(2 + 2 * u64::from(clamps))
+}
+
+fn guard_cost(plan: &Plan) -> u64 {
+    let division = |divides: bool| 10 * u64::from(divides);
+    let tests = plan.exits.iter().map(|exit| &exit.test).chain(&plan.no_wrap);
+    let tests: u64 = tests.map(|test| 4 + division(test.divides_by_variable())).sum();
+    let streams = plan.streams.iter().map(|s| 8 + division(s.step.as_signed().is_none()));
+    let polls = 5 * u64::from(plan.polls.fuel.is_some()) + 4 * u64::from(plan.polls.epoch);
+    6 + tests + streams.sum::<u64>() + polls + plan.derived.len() as u64
+}

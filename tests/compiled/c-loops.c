@@ -1,0 +1,64 @@
+// Loops as clang leaves them: rotated, unrolled with a remainder, and with `!=` exits.
+#define EXPORT __attribute__((visibility("default")))
+__attribute__((import_module("host"))) int observe(int);
+
+//; call: scramble 0 700
+//; call: scramble 65200 84
+//; expect: sandbox scramble version does strided and unchecked
+//; expect: default scramble divide does multiplied instead of dividing
+EXPORT void scramble(unsigned *p, int n) {
+  for (int i = 0; i < n; i++) p[i] = (i * 2654435761u) % 100003;
+}
+
+//; call: add 4096 0 1024 101
+//; call: add 4 0 8 64
+//; call: add 65400 0 1024 80
+//;   traps: MemoryOutOfBounds
+//; expect: sandbox add version does 6 accesses strided and unchecked, 1 exits counted, no fuel check
+//; expect: sandbox add charges does merged fuel charges
+//; expect: sandbox add shape does base and length
+//; expect: default add shape does base and length
+EXPORT void add(int *out, const int *a, const int *b, int n) {
+  for (int i = 0; i < n; i++) out[i] = a[i] + b[i];
+}
+
+//; call: backwards 0 120
+//; call: backwards -400 220
+//;   traps: MemoryOutOfBounds
+//; expect: bounds backwards version does strided and unchecked
+EXPORT unsigned backwards(const unsigned *p, int n) {
+  unsigned hash = 0;
+  while (n-- > 0) hash = hash * 31 + p[n];
+  return hash;
+}
+
+//; call: column 0 12 90
+//; call: column 2000 -3 90
+//; call: column 0 1000 90
+//;   traps: MemoryOutOfBounds
+//; expect: sandbox column version does strided and unchecked
+EXPORT unsigned column(const unsigned *p, int stride, int n) {
+  unsigned sum = 0;
+  for (int i = 0; i < n; i++) sum ^= p[i * stride] + sum;
+  return sum;
+}
+
+//; call: escape 8192 0 200
+//; expect: sandbox escape version does with side exits
+//; expect: fuel escape version refuses few checks to lose
+EXPORT void escape(unsigned char *out, const unsigned char *in, int n) {
+  for (int i = 0; i < n; i++) out[i] = in[i] > 240 ? observe(i) : in[i];
+}
+
+//; call: report 0 5
+//; expect: sandbox report version refuses every iteration makes a call
+EXPORT void report(const unsigned char *p, int n) {
+  for (int i = 0; i < n; i++) observe(p[i]);
+}
+
+//; call: chase 0 40
+//; expect: bounds chase version never strided
+EXPORT unsigned chase(unsigned at, int n) {
+  while (n-- > 0) at = *(volatile unsigned *)at % 2000;
+  return at;
+}
