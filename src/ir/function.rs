@@ -192,6 +192,8 @@ pub struct Function {
     /// The blocks in the order they should be emitted, all reachable between passes. The first is
     /// the entry: no edge leads to it, and its parameters are the function's.
     pub layout: Vec<Block>,
+    /// Whether a native back end may rework the machine code that it makes of this.
+    pub polish: bool,
     blocks: PrimaryMap<Block, BlockData>,
     insts: PrimaryMap<Inst, InstData>,
     values: PrimaryMap<Value, ValueData>,

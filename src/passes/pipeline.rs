@@ -62,6 +62,7 @@ const PIPELINE: &[(&str, Run, When, Form)] = &[
     ("flow",      flow::run,        Metered,  Any),
 
     ("layout",    layout::order,    Always,   Any),
+    ("polish",    allow_polish,     Native,   Any),
 ];
 
 /// The names of the optional passes, in the order in which they first run.
@@ -106,6 +107,12 @@ pub fn run_pipeline(func: &mut Function, cx: &mut Context, options: &Options) ->
         form = needs;
         step(func, cx, name, run)?;
     }
+    Ok(())
+}
+
+/// The back end does this one, on machine code. Its row lets it be switched off and bisected.
+fn allow_polish(func: &mut Function, cx: &mut Context) -> Outcome {
+    func.polish = cx.gate.allow(func[func.entry()].offset, "let the machine code be reassembled");
     Ok(())
 }
 

@@ -5,6 +5,7 @@ use crate::Declined;
 use crate::ir::Function;
 use cranelift_codegen::{CodegenError, Context, control::ControlPlane};
 use cranelift_frontend::FunctionBuilderContext;
+use target_lexicon::Architecture;
 use wasmparser::FunctionBody;
 use wasmtime_cranelift::CompiledFunction;
 
@@ -31,7 +32,10 @@ impl Codegen {
             cranelift_codegen::verify_function(&context.func, isa).map_err(CodegenError::from)?;
         }
         context.compile(isa, &mut ControlPlane::default()).map_err(|error| error.inner)?;
-        let code = context.take_compiled_code().expect("a function that has just compiled");
+        let mut code = context.take_compiled_code().expect("a function that has just compiled");
+        if func.polish && isa.triple().architecture == Architecture::X86_64 {
+            super::polish::polish(&mut code);
+        }
         let unwind = if isa.flags().unwind_info() { code.create_unwind_info(isa)? } else { None };
 
         let alignment = code.buffer.alignment.max(isa.function_alignment().preferred);

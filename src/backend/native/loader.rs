@@ -89,6 +89,8 @@ impl Loader {
         }
         // Cranelift's optimizer would move instructions that the passes have placed.
         shared.set("opt_level", "none")?;
+        // Polishing needs to know where blocks start.
+        shared.enable("machine_code_cfg_info")?;
         let bti = section(obj::ELF_WASM_BTI)?;
         Ok(Ok(Loader {
             tunables: recorded.tunables,

@@ -10,6 +10,7 @@ mod environment;
 mod image;
 mod loader;
 mod lower;
+mod polish;
 
 pub use artifact::{Compile, build};
 pub use codegen::Codegen;

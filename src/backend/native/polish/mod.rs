@@ -1,0 +1,24 @@
+//! Reassembles a function's x86-64 code, to do what Cranelift's one-pass emitter cannot.
+//!
+//! The code is read back into blocks. Instructions get their shortest encodings, an interpreter's
+//! dispatch is copied to the end of each handler, jump tables move out of the way, branches shrink
+//! to fit, and small loops are aligned.
+//!
+//! Sound because every path runs the same loads, stores, calls and conditional moves on the same
+//! registers, each with its own trap code and offset. Code with anything that the reader does not
+//! know is left as it is.
+
+mod arrange;
+mod assemble;
+mod listing;
+mod shorten;
+
+use cranelift_codegen::CompiledCode;
+
+pub fn polish(code: &mut CompiledCode) {
+    if let Some(mut listing) = listing::Listing::read(code) {
+        shorten::run(&mut listing);
+        arrange::run(&mut listing);
+        code.buffer = assemble::run(&listing, &code.buffer);
+    }
+}
