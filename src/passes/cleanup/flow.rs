@@ -24,7 +24,7 @@ pub fn run(func: &mut Function, cx: &mut Context) -> Outcome {
         }
     }
     func.resolve_aliases();
-    if skip_empty_blocks(func, &cfg, &mut cx.gate) {
+    if skip_empty_blocks(func, &cfg, cx) {
         cfg = drop_unreachable(func);
     }
     join_blocks(func, &cfg, &mut cx.gate);
@@ -51,7 +51,8 @@ fn propagate_params(func: &mut Function, cfg: &Cfg, gate: &mut Gate) -> bool {
     changed
 }
 
-fn skip_empty_blocks(func: &mut Function, cfg: &Cfg, gate: &mut Gate) -> bool {
+fn skip_empty_blocks(func: &mut Function, cfg: &Cfg, cx: &mut Context) -> bool {
+    let (gate, is_native) = (&mut cx.gate, cx.target.machine.is_some());
     let is_empty = |func: &Function, block: Block| {
         let data = &func[block];
         data.insts.is_empty() && data.terminator.flow == Flow::Jump && block != func.entry()
@@ -79,8 +80,10 @@ fn skip_empty_blocks(func: &mut Function, cfg: &Cfg, gate: &mut Gate) -> bool {
         let (onward, params) =
             (func[block].terminator.edges[0].clone(), func[block].params.clone());
         let slot = |value: &Value| params.iter().position(|param| param == value);
-        // Other arguments are copies, which several branches are better off sharing.
-        let adds_no_copies = entries.len() == 1 || onward.args.iter().all(|a| slot(a).is_some());
+        // Other arguments are copies, which several branches are better off sharing. Wasm is
+        // billed for them, and the block says that its producer kept them off the other path.
+        let adds_no_copies =
+            (is_native && entries.len() == 1) || onward.args.iter().all(|a| slot(a).is_some());
         for &edge in entries {
             if (adds_no_copies || func[edge.from].terminator.flow == Flow::Jump)
                 && gate.allow(func[block].offset, "skipped an empty block")
