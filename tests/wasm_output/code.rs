@@ -1,7 +1,6 @@
 //! Single functions: the pitfalls of going back from SSA, and the idioms that keep code short.
 
-use crate::{bodies, compare, options, round_trip};
-use hoist::Rewrite;
+use crate::{bodies, compare, round_trip};
 use hoist::backend::wasm::code::emit;
 use wasmparser::{Validator, WasmFeatures};
 
@@ -212,20 +211,6 @@ fn a_long_constant_with_many_uses_gets_a_local() {
         "local.get 0 f64.const 3 local.tee 0 f64.mul local.get 0 f64.add local.get 0 f64.div",
         &["f 1.5"],
     );
-}
-
-#[test]
-fn only_a_function_that_improved_is_rewritten() {
-    let input = wat::parse_str(
-        "(module
-           (func (param i32) (result i32) (local i64) nop (block (result i32) (local.get 0)))
-           (func (param i32) (result i32) (local.set 0 (i32.clz (local.get 0))) (local.get 0)))",
-    )
-    .unwrap();
-    let output = hoist::optimize(&input, &options(Rewrite::Improved)).unwrap();
-    assert_eq!((output.report.unchanged, output.report.rewritten), (1, 1));
-    assert_eq!(bodies(&output.bytes)[0], bodies(&input)[0]);
-    assert!(bodies(&output.bytes)[1].len() < bodies(&input)[1].len());
 }
 
 /// Only a pass makes such a branch.

@@ -3,6 +3,7 @@
 mod code;
 mod container;
 mod generated;
+mod improved;
 mod scale;
 
 use hoist::backend::wasm::container::{Container, NewCode, rebuild};
