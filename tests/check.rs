@@ -1,9 +1,11 @@
 //! The checker finds what breaks the promise, and nothing else.
 
 use anyhow::Result;
-use hoist::Options;
-use hoist::check::{Call, Difference, Plan, Subject, Tally, check, compare};
-use hoist::host::{Setting, Value};
+use hoist::check::{
+    Call, Cause, Coverage, Difference, Plan, Subject, Tally, bisect, check, compare, coverage,
+};
+use hoist::host::{Dir, Setting, Value};
+use hoist::{Limit, Options, Rewrite};
 
 /// Checks two modules that are `template` with a different text in place of `@`.
 fn check_variants(template: &str, original: &str, changed: &str) -> Result<Tally> {
@@ -66,7 +68,7 @@ fn finds_a_command_that_exits_otherwise() {
     let module = r#"
         (import "wasi_snapshot_preview1" "proc_exit" (func $exit (param i32)))
         (memory (export "memory") 1) (func (export "_start") (call $exit (i32.const @)))"#;
-    assert_found(module, "3", "4", "stock exited with status 3");
+    assert_found(module, "3", "4", "stock's is `wasi_snapshot_preview1.proc_exit 3`");
 }
 
 #[test]
@@ -116,4 +118,197 @@ fn compares_given_calls_through_both_back_ends() {
     assert_eq!((calm.calls, calm.left_out), (2, 2));
     let metered = compare(module, &calls, Setting::Fuel, &options).unwrap();
     assert!(metered.cut_short > 0 && metered.yields > 0, "{metered}");
+}
+
+/// Checks `original` against an output of hoist's that has become `changed`.
+fn check_as_hoists(template: &str, original: &str, changed: &str) -> Result<Tally> {
+    let module =
+        |text| wat::parse_str(format!("(module {})", template.replace('@', text))).unwrap();
+    let mut subject = Subject::rewritten(&module(original), &Options::default())?;
+    let Subject::Rewritten { output, .. } = &mut subject else { unreachable!() };
+    output.bytes = module(changed);
+    check(&module(original), &[subject], &plan_at(Setting::Fuel), |_, _, _| {})
+}
+
+fn plan_at(setting: Setting) -> Plan {
+    let mut plan = Plan::default();
+    plan.settings = vec![setting];
+    plan
+}
+
+#[test]
+fn private_state_counts_for_hoist_and_not_for_other_tools() {
+    for (import, export) in [("a", "f"), ("wasi_snapshot_preview1", "_start")] {
+        let module = format!(
+            r#"(import "{import}" "sched_yield" (func $host (result i32)))
+            (memory 1) (global (mut i32) (i32.const 0)) (table 1 funcref)
+            (func $f (export "{export}") @ unreachable)"#
+        );
+        let set = |value| format!("(global.set 0 (i32.const {value}))");
+        let undone = [set(1), "(drop (call $host))".into(), set(0)].concat();
+        for (original, changed, expected) in [
+            ("(i32.store8 (i32.const 9) (i32.const 1))", "", "byte 9 of private memory 0"),
+            (&set(4), "", "private global 0 holds 0"),
+            ("(table.set (i32.const 0) (ref.func $f))", "", "private table 0 holds null"),
+            (&undone, "(drop (call $host))", "host call 1 finds other private"),
+        ] {
+            check_as_hoists(&module, original, original).unwrap();
+            let error = check_as_hoists(&module, original, changed).unwrap_err();
+            assert!(format!("{error:#}").contains(expected), "{error:#}");
+            check_variants(&module, original, changed).unwrap();
+        }
+    }
+}
+
+#[test]
+fn finds_what_is_kept_across_an_import() {
+    let module = r#"
+        (import "a" "b" (func $b (param i32))) (memory (export "m") 1)
+        (global (export "g") (mut i32) (i32.const 0))
+        (table (export "t") 2 funcref) (elem (i32.const 0) $f) (func $f (export "f") (result i32) @)"#;
+    let call = "(call $b (i32.const -1))";
+    let calls = call.repeat(40);
+    for read in [
+        "(i32.load (i32.const 40))",
+        "(global.get 0)",
+        "(memory.size)",
+        "(table.size)",
+        "(ref.is_null (table.get (i32.const 1)))",
+    ] {
+        assert_found(module, &[&calls, read].concat(), &[read, &calls].concat(), "returned");
+    }
+}
+
+#[test]
+fn finds_a_command_that_calls_wasi_or_prints_otherwise() {
+    let module = r#"
+        (import "wasi_snapshot_preview1" "sched_yield" (func $yield (result i32)))
+        (import "wasi_snapshot_preview1" "fd_write" (func $write (param i32 i32 i32 i32) (result i32)))
+        (memory (export "memory") 1) (data (i32.const 0) "\10\00\00\00\02")
+        (func $print (drop (call $write (i32.const 1) (i32.const 0) (i32.const 1) (i32.const 8))))
+        (func (export "_start") @)"#;
+    let (first, second) = ("(drop (call $yield))", "(call $print)");
+    let (original, changed) = ([first, second].concat(), [second, first].concat());
+    assert_found(
+        module,
+        &original,
+        &changed,
+        "host call 1 is `wasi_snapshot_preview1.fd_write 1 0 1 8`",
+    );
+
+    // With a folder, memories are not compared.
+    let folder = tempfile::tempdir().unwrap();
+    let mut plan = plan_at(Setting::Default);
+    plan.invocation.dirs = vec![Dir { host: folder.path().into(), guest: "/".into() }];
+    let [original, changed] = [1, 2].map(|byte| {
+        let code = format!("(i32.store8 (i32.const 17) (i32.const {byte})) (call $print)");
+        format!("(module {})", module.replace('@', &code)).into_bytes()
+    });
+    let error = check(&original, &[Subject::Wasm(changed)], &plan, |_, _, _| {}).unwrap_err();
+    assert!(format!("{error:#}").contains("output differs from stock's at byte 1"), "{error:#}");
+}
+
+/// It traps if its memory grows while it loops.
+const PROBE: &str = r#"(module (memory (export "m") 1)
+    (func (export "f") (param $n i32)
+      (loop (if (i32.gt_u (memory.size) (i32.const 1)) (then unreachable))
+        (br_if 0 (local.tee $n (i32.sub (local.get $n) (i32.const 1)))))))"#;
+
+#[test]
+fn the_host_meddles_at_yields_but_not_visibly_in_epoch_callbacks() {
+    let tally = |setting| {
+        let mut plan = plan_at(setting);
+        plan.calls = vec!["f 500".into()];
+        check(PROBE.as_bytes(), &[Subject::Native(Options::default())], &plan, |_, _, _| {})
+            .unwrap()
+    };
+    assert!(tally(Setting::Sandbox).traps > 0);
+    assert_eq!(tally(Setting::EpochBounds).traps, 0);
+}
+
+#[test]
+fn epoch_callbacks_grow_a_memory_whose_size_the_guest_never_asks() {
+    // The changed module stands in for one that has kept something of the memory's shape.
+    let module = |code| format!(r#"(module (memory (export "m") 1) (func (export "f") {code}))"#);
+    let asks = "(loop) (loop) (loop) (loop) (if (i32.gt_u (memory.size) (i32.const 1)) (then unreachable))";
+    let (original, changed) = (module("").into_bytes(), Subject::Wasm(module(asks).into_bytes()));
+    let mut plan = plan_at(Setting::EpochBounds);
+    plan.calls = vec!["f".into()];
+    let error = check(&original, &[changed], &plan, |_, _, _| {}).unwrap_err();
+    assert!(format!("{error:#}").contains("with memory that grows"), "{error:#}");
+}
+
+#[test]
+fn excuses_stock_for_naming_the_check_before_a_certain_trap() {
+    let module = br#"(module (memory 1 1) (func (export "f") (drop (i32.load offset=65536 (i32.const 0)))))"#;
+    let calls = [Call { export: "f".into(), args: Vec::new() }];
+    assert!(compare(module, &calls, Setting::Epoch, &Options::default()).unwrap().traps > 0);
+}
+
+#[test]
+fn counts_the_functions_and_loops_that_were_entered() {
+    let functions = "(func $used (loop (br 1) (loop))) (func $unused (loop))";
+    for rest in [
+        r#"(func (export "f") (call $used))"#,
+        r#"(memory (export "memory") 1) (func (export "_start") (call $used) unreachable)"#,
+    ] {
+        let module = format!("(module {functions} {rest})");
+        let found = coverage(module.as_bytes(), &Plan::default()).unwrap();
+        assert_eq!(found, Some(Coverage { functions: (2, 3), loops: (1, 3) }));
+    }
+}
+
+#[test]
+fn bisecting_names_the_step_with_which_a_fault_begins() {
+    let sum = |n| format!("(i32.add (i32.const {n}) (i32.const {n}))");
+    let module = format!(
+        "(module (func (result i32) {}) (func (result i32 i32 i32) {} {} {}))",
+        sum(1),
+        sum(2),
+        sum(3),
+        sum(4)
+    );
+    let optimize = |limit| {
+        let mut options = Options::default();
+        (options.remarks, options.rewrite, options.limit) = (true, Rewrite::All, limit);
+        hoist::optimize(module.as_bytes(), &options).unwrap()
+    };
+    let report = optimize(None).report;
+    let has_six =
+        |limit| Ok(wasmprinter::print_bytes(optimize(Some(limit)).bytes)?.contains("i32.const 6"));
+    let Cause::Step { function, remark, limit } = bisect(&report, has_six).unwrap() else {
+        panic!()
+    };
+    assert_eq!((&*function, remark.pass), ("function 1", "simplify"));
+    assert!(
+        has_six(limit).unwrap() && !has_six(Limit { steps: limit.steps - 1, ..limit }).unwrap()
+    );
+    assert!(matches!(bisect(&report, |_| Ok(true)), Ok(Cause::NoStep)));
+}
+
+#[cfg(unix)]
+#[test]
+fn a_difference_comes_with_a_command_that_repeats_it() {
+    let folder = tempfile::tempdir().unwrap();
+    for (name, operator) in [("it's.wat", "lt_s"), ("wrong.wat", "lt_u")] {
+        let code = format!("(i32.{operator} (local.get 0) (i32.const 9))");
+        let text = format!(r#"(module (func (export "f") (param i32) (result i32) {code}))"#);
+        std::fs::write(folder.path().join(name), text).unwrap();
+    }
+    let hoist = |line: &str| {
+        let mut shell = std::process::Command::new("sh");
+        shell.current_dir(&folder).args([
+            "-c",
+            &format!("\"$0\" {line}"),
+            env!("CARGO_BIN_EXE_hoist"),
+        ]);
+        let output = shell.output().unwrap();
+        (output.status.code(), String::from_utf8(output.stderr).unwrap())
+    };
+    let (status, first) =
+        hoist(r#"check --seed 5 --rounds 99 -O opt-level=0 "it's.wat" wrong.wat"#);
+    let (_, line) = first.split_once("to repeat: hoist ").unwrap();
+    assert!(status == Some(1) && line.contains("-Oopt-level=0"), "{first}");
+    assert_eq!(hoist(line), (status, first.clone()));
+    assert_eq!(hoist("check -O nonsense wrong.wat").0, Some(2));
 }

@@ -45,12 +45,12 @@ pub(super) fn scripts(reference: &Reference, rounds: u32, seed: u64) -> Vec<Scri
         }
     }
     calls.shuffle(&mut maker.random);
-    // Every other script starts on noise, since loops over zeros hide a lot.
     let script = |(index, calls): (usize, &[Call])| {
-        let noise = (index % 2 == 1).then(|| maker.random.random());
-        Script { noise, ..Script::new(calls.to_vec()) }
+        Script::new(calls.to_vec()).variant(index % Script::VARIANTS, maker.random.random())
     };
-    calls.chunks(CALLS_PER_SCRIPT).enumerate().map(script).collect()
+    // A few calls still make a script of each variant.
+    let size = (calls.len() / Script::VARIANTS).clamp(1, CALLS_PER_SCRIPT);
+    calls.chunks(size).enumerate().map(script).collect()
 }
 
 struct Maker {

@@ -1,49 +1,100 @@
 //! Comparing whole runs of a WASI command, in a simulated world.
 
+use std::cell::RefCell;
+
 use anyhow::{Result, ensure};
 use wasmparser::{Parser, Payload};
 use wasmtime_cli_flags::CommonOptions;
 
-use super::pair::WASM_FUEL_FACTOR;
 use super::reference::ends;
-use super::{Difference, Plan, Subject, Tally};
-use crate::host::{Host, Outcome, Program, Setting, World};
+use super::side::Side;
+use super::trace::{Terms, Trace};
+use super::{Call, Conditions, Difference, Plan, Script, Subject, Tally, subject};
+use crate::host::{Finish, Host, Outcome, Program, Setting, World};
 
 /// The ways in which an input can be run.
 #[derive(Clone, Copy)]
 pub(super) struct Entries {
-    /// It is a component, or it has `_start` and imports nothing but WASI 0.1.
+    /// It is a component, or it has `_start` and imports nothing but WASI 0.1. And it ends.
     pub command: bool,
+    /// It would be a command, but does not end.
+    pub endless: bool,
     /// It is a module with functions to call that the command does not cover.
     pub functions: bool,
 }
 
 impl Entries {
-    pub fn of(binary: &[u8]) -> Result<Entries> {
-        if Parser::is_component(binary) {
-            return Ok(Entries { command: true, functions: false });
+    pub const FUNCTIONS: Entries = Entries { command: false, endless: false, functions: true };
+
+    pub fn of(binary: &[u8], plan: &Plan) -> Result<Entries> {
+        if !plan.calls.is_empty() {
+            return Ok(Entries::FUNCTIONS);
         }
-        let (mut only_wasi, mut start, mut others) = (true, false, false);
-        for payload in Parser::new(0).parse_all(binary) {
-            match payload? {
-                Payload::ImportSection(imports) => {
-                    for import in imports.into_imports() {
-                        only_wasi &= import?.module == "wasi_snapshot_preview1";
-                    }
+        let (is_command, others) = survey(binary)?;
+        // Only a run with fuel can tell whether it is safe to run without.
+        let endless =
+            is_command && !ends(Command::new(binary, plan, Setting::Fuel)?.expected.finish());
+        Ok(Entries { command: is_command && !endless, endless, functions: others || !is_command })
+    }
+}
+
+/// Whether `binary` is a command, and whether it exports other functions than `_start`.
+fn survey(binary: &[u8]) -> Result<(bool, bool)> {
+    if Parser::is_component(binary) {
+        return Ok((true, false));
+    }
+    let (mut only_wasi, mut start, mut others) = (true, false, false);
+    for payload in Parser::new(0).parse_all(binary) {
+        match payload? {
+            Payload::ImportSection(imports) => {
+                for import in imports.into_imports() {
+                    only_wasi &= import?.module == "wasi_snapshot_preview1";
                 }
-                Payload::ExportSection(exports) => {
-                    for export in exports {
-                        let export = export?;
-                        if export.kind == wasmparser::ExternalKind::Func {
-                            *if export.name == "_start" { &mut start } else { &mut others } = true;
-                        }
-                    }
-                }
-                _ => {}
             }
+            Payload::ExportSection(exports) => {
+                for export in exports {
+                    let export = export?;
+                    if export.kind == wasmparser::ExternalKind::Func {
+                        *if export.name == "_start" { &mut start } else { &mut others } = true;
+                    }
+                }
+            }
+            _ => {}
         }
-        let command = start && only_wasi;
-        Ok(Entries { command, functions: others || !command })
+    }
+    Ok((start && only_wasi, others))
+}
+
+/// A run that has ended.
+enum Run {
+    Module(Box<RefCell<Side>>, Trace),
+    /// The host cannot look into a component.
+    Component(Outcome),
+}
+
+impl Run {
+    fn new(host: &Host, program: &Program, plan: &Plan, fuel: u64) -> Result<Run> {
+        let Program::Module(module) = program else {
+            let host = host.clone().with_fuel(fuel);
+            return Ok(Run::Component(host.run(program, &plan.invocation, World::Simulated)?));
+        };
+        // A guest with files may keep their access times, which the run itself changes.
+        let margin = if plan.invocation.dirs.is_empty() { usize::MAX } else { 0 };
+        let script =
+            Script { margin, wasi: Some(plan.invocation.clone()), ..Script::new(Vec::new()) };
+        let (mut side, mut trace) = Side::start(module, &script, fuel)?;
+        if side.is_instantiated() {
+            let start = Call { export: "_start".into(), args: Vec::new() };
+            trace = trace.followed_by(side.call(&start, fuel, Conditions::Calm)?);
+        }
+        Ok(Run::Module(Box::new(side.into()), trace))
+    }
+
+    fn finish(&self) -> &Finish {
+        match self {
+            Run::Module(_, trace) => &trace.finish,
+            Run::Component(outcome) => &outcome.finish,
+        }
     }
 }
 
@@ -54,7 +105,7 @@ pub(super) struct Command<'a> {
     setting: Setting,
     host: Host,
     stock: Program,
-    expected: Outcome,
+    expected: Run,
 }
 
 impl<'a> Command<'a> {
@@ -68,20 +119,22 @@ impl<'a> Command<'a> {
         setting: Setting,
         flags: CommonOptions,
     ) -> Result<Command<'a>> {
-        let host = Host::with_flags(setting, flags)?.with_fuel(plan.command_patience());
-        let stock = Program::stock(host.engine(), binary)?;
-        let expected = host.run(&stock, &plan.invocation, World::Simulated)?;
+        let host = Host::with_flags(setting, flags)?;
+        let stock = subject::stock(host.engine(), binary)?;
+        let expected = Run::new(&host, &stock, plan, plan.command_patience())?;
         Ok(Command { binary, plan, setting, host, stock, expected })
     }
 
-    pub fn ends(&self) -> bool {
-        ends(&self.expected.finish)
+    pub fn visit_memory(&self, name: &str, mut visit: impl FnMut(&[u8])) {
+        if let Run::Module(side, _) = &self.expected {
+            visit(side.borrow().memory(name));
+        }
     }
 
     /// As for calls, a difference counts only if it is still there with canonical NaNs.
     pub fn compare(&self, subject: &Subject) -> Result<Tally> {
         let mut tally = Tally::default();
-        if !self.ends() {
+        if !ends(self.expected.finish()) {
             return Ok(Tally { left_out: 1, ..tally });
         }
         if self.difference(subject)?.is_some() {
@@ -93,23 +146,33 @@ impl<'a> Command<'a> {
             }
             tally.nan_differences = 1;
         }
-        tally.count(&self.expected.finish);
+        match &self.expected {
+            Run::Module(_, trace) => tally.add_trace(trace),
+            Run::Component(outcome) => tally.count(&outcome.finish),
+        }
         Ok(tally)
     }
 
     fn difference(&self, subject: &Subject) -> Result<Option<String>> {
-        let run = |host: &Host, program| -> Result<_> {
-            let outcome = host.run(program, &self.plan.invocation, World::Simulated)?;
-            Ok(outcome.difference(&self.expected, subject.back_end()))
+        let (terms, patience) = (Terms::new(self.binary, subject), self.plan.command_patience());
+        let run = |program, fuel| -> Result<_> {
+            Ok(match (Run::new(&self.host, program, self.plan, fuel)?, &self.expected) {
+                (Run::Module(side, trace), Run::Module(stock, expected)) => {
+                    trace.difference(expected, terms).or_else(|| {
+                        side.borrow_mut()
+                            .state_difference(&mut stock.borrow_mut(), terms.sees_private)
+                    })
+                }
+                (Run::Component(ours), Run::Component(stock)) => {
+                    ours.difference(stock, terms.back_end)
+                }
+                _ => Some("only one side is a component".into()),
+            })
         };
         let (program, _) = subject.compile(self.host.engine(), self.binary)?;
-        let generous = self
-            .host
-            .clone()
-            .with_fuel(self.plan.command_patience().saturating_mul(WASM_FUEL_FACTOR));
-        let difference = run(&generous, &program)?;
+        let difference = run(&program, terms.fuel(patience))?;
         if difference.is_some() {
-            let repeats = run(&self.host, &self.stock)?.is_none();
+            let repeats = run(&self.stock, patience)?.is_none();
             ensure!(
                 repeats,
                 "the command does not repeat itself under stock; do its files change?"

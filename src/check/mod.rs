@@ -8,27 +8,39 @@
 //!   [`Conditions`].
 //!
 //! A broken promise is an error that holds a [`Difference`]. Success is a [`Tally`] of what ran.
+//! [`blame`] finds the transformation behind a difference, and [`coverage`] what a plan reaches.
 
 mod arguments;
+mod blame;
 mod command;
+mod coverage;
+mod imports;
+mod meddle;
 mod offsets;
 mod pair;
 mod plan;
+mod private;
+mod recorder;
 mod reference;
 mod repeat;
 mod script;
 mod side;
 mod stage;
 mod state;
+mod subject;
+mod trace;
 mod verdict;
 
 use anyhow::{Context, Result};
 
-pub use pair::{Pair, Subject};
+pub use blame::{Cause, bisect, blame};
+pub use coverage::{Coverage, coverage};
+pub use pair::Pair;
 pub use plan::{Plan, check};
 pub use reference::{Reference, Screened};
 pub use script::{Call, Conditions, Script};
 pub(crate) use stage::Stage;
+pub use subject::{Scene, Subject};
 pub use verdict::{Difference, Tally};
 
 use crate::Options;

@@ -3,69 +3,27 @@
 
 use std::cell::OnceCell;
 use std::collections::BTreeSet;
+use std::iter::successors;
 use std::num::NonZeroU64;
 
 use anyhow::{Result, ensure};
+use rand::rngs::StdRng;
+use rand::{RngExt, SeedableRng};
 use wasmparser::{Validator, WasmFeatures};
-use wasmtime::{Engine, Module};
+use wasmtime::Module;
 
-use super::offsets::names_a_branch;
+use super::private::private_name;
 use super::reference::{ends, module};
-use super::side::{Side, Trace};
-use super::{Conditions, Difference, Reference, Screened, Tally};
-use crate::host::{BackEnd, Program, Setting};
-use crate::{Options, Output, Report};
+use super::side::Side;
+use super::trace::Terms;
+use super::{Conditions, Difference, Reference, Screened, Script, Subject, Tally};
+use crate::Report;
+use crate::host::BackEnd;
 
-/// Rewritten Wasm is billed for its own operators, so it gets this many times the original's fuel
-/// before it counts as endless.
-pub(super) const WASM_FUEL_FACTOR: u64 = 16;
-
-/// What is compared with stock.
-#[derive(Clone, Debug)]
-pub enum Subject {
-    /// hoist's native artifact.
-    Native(Options),
-    /// Another tool's Wasm, which should behave as the original does.
-    Wasm(Vec<u8>),
-    /// hoist's Wasm output. See [`Subject::rewritten`].
-    #[non_exhaustive]
-    Rewritten { options: Options, output: Output },
-}
-
-impl Subject {
-    /// The outputs of both of hoist's back ends.
-    pub fn both(input: &[u8], options: &Options) -> Result<[Subject; 2]> {
-        Ok([Subject::rewritten(input, options)?, Subject::Native(options.clone())])
-    }
-
-    pub fn rewritten(input: &[u8], options: &Options) -> Result<Subject> {
-        Ok(Subject::Rewritten {
-            options: options.clone(),
-            output: crate::optimize(input, options)?,
-        })
-    }
-
-    pub fn back_end(&self) -> BackEnd {
-        match self {
-            Subject::Native(_) => BackEnd::Native,
-            Subject::Wasm(_) | Subject::Rewritten { .. } => BackEnd::Wasm,
-        }
-    }
-
-    pub fn label(&self, setting: Setting) -> String {
-        format!("{} code at {setting}", self.back_end())
-    }
-
-    pub(super) fn compile(&self, engine: &Engine, original: &[u8]) -> Result<(Program, Report)> {
-        Ok(match self {
-            Subject::Native(options) => Program::hoisted(engine, original, options)?,
-            Subject::Wasm(wasm) => (Program::stock(engine, wasm)?, Report::default()),
-            Subject::Rewritten { output, .. } => {
-                (Program::stock(engine, &output.bytes)?, output.report.clone())
-            }
-        })
-    }
-}
+/// A sweep draws one number from each stretch that ends at this many times its start.
+const SWEEP_RATIO: u64 = 6;
+/// A sweep's shortest interval gives the most expensive call about this many yields.
+const MOST_YIELDS: u64 = 1000;
 
 /// A subject, compiled for the engine of its [`Reference`].
 pub struct Pair<'a> {
@@ -81,7 +39,8 @@ impl<'a> Pair<'a> {
     pub(super) fn new(reference: &'a Reference, subject: &'a Subject) -> Result<Pair<'a>> {
         let (optimized, report) = compile(reference, subject)?;
         let names = |module: &Module| -> BTreeSet<String> {
-            module.exports().map(|export| export.name().into()).collect()
+            let names = module.exports().map(|export| export.name());
+            names.filter(|name| private_name(name).is_none()).map(String::from).collect()
         };
         if let Some(name) = names(&optimized).symmetric_difference(&names(&reference.stock)).next()
         {
@@ -96,22 +55,23 @@ impl<'a> Pair<'a> {
         self.subject.back_end() == BackEnd::Native && self.optimized.engine().get_consume_fuel()
     }
 
-    /// Runs a script calmly, and under a few of the harder conditions that apply.
+    /// Runs a script calmly, and under the harder conditions that apply.
     pub fn compare_broadly(&self, script: &Screened) -> Result<Tally> {
         let mut conditions = vec![Conditions::Calm];
         if self.optimized.engine().get_epoch_interruption() {
             conditions.push(Conditions::EpochCallbacks);
         }
         if self.owes_fuel() {
-            let budgets = std::iter::successors(Some(1), |&budget| u64::checked_mul(budget, 7));
-            let most = script.most_fuel();
-            conditions.extend(budgets.take_while(|&fuel| fuel < most).map(Conditions::Budget));
-            let interval = NonZeroU64::MIN.saturating_add(most.isqrt());
-            conditions.push(Conditions::Yields { interval, cancel_at: None });
+            conditions.extend(fuel_sweep(script));
         }
         let mut tally = Tally { left_out: script.left_out.len() as u64, ..Tally::default() };
         for conditions in conditions {
             tally += self.compare(script, conditions)?;
+        }
+        if self.reference.can_stretch && script.script.meddling.is_none() {
+            let blind =
+                self.reference.screen(Script { stretches: true, ..script.script.clone() })?;
+            tally += self.compare(&blind, Conditions::EpochCallbacks)?;
         }
         Ok(tally)
     }
@@ -123,14 +83,13 @@ impl<'a> Pair<'a> {
     pub fn compare(&self, script: &Screened, conditions: Conditions) -> Result<Tally> {
         let applies = self.owes_fuel() || !conditions.depend_on_fuel();
         ensure!(applies, "budgets and yields apply only to native code on an engine with fuel");
-        let run = |stock, optimized, script| {
-            lockstep(stock, optimized, self.subject.back_end(), script, conditions)
-        };
-        match run(self.reference, &self.optimized, script) {
+        let terms = Terms::new(&self.reference.binary, self.subject);
+        let run = |stock, optimized, script| lockstep(stock, optimized, terms, script, conditions);
+        match run(&self.reference.stock, &self.optimized, script) {
             Err(error) if error.is::<Difference>() && self.nans_may_differ() => {
                 let (reference, optimized) = self.canonical()?;
                 let screened = reference.screen(script.script.clone())?;
-                Ok(Tally { nan_differences: 1, ..run(reference, optimized, &screened)? })
+                Ok(Tally { nan_differences: 1, ..run(&reference.stock, optimized, &screened)? })
             }
             result => result,
         }
@@ -159,10 +118,33 @@ fn compile(reference: &Reference, subject: &Subject) -> Result<(Module, Report)>
     Ok((module(program)?, report))
 }
 
+/// Budgets and yield intervals of every size up to what the most expensive call needs.
+fn fuel_sweep(screened: &Screened) -> Vec<Conditions> {
+    let (most, script) = (screened.most_fuel(), &screened.script);
+    let mut random = StdRng::seed_from_u64(most ^ script.noise.unwrap_or(0));
+    let mut sweep = |first: u64| -> Vec<u64> {
+        let starts = successors(Some(first), |start| start.checked_mul(SWEEP_RATIO));
+        let draw =
+            |start: u64| random.random_range(start..start.saturating_mul(SWEEP_RATIO).min(most));
+        starts.take_while(|&start| start < most).map(draw).collect()
+    };
+    let intervals = sweep(most / MOST_YIELDS + 1).into_iter().filter_map(NonZeroU64::new);
+    let yields = |interval, cancel_at| Conditions::Yields { interval, cancel_at };
+    if script.meddling.is_some() {
+        return intervals.map(|interval| yields(interval, None)).collect();
+    }
+    // A call can finish on a little less than it spends, and where that begins has to be the same.
+    let budgets = sweep(1).into_iter().chain([most.saturating_sub(random.random_range(0..16))]);
+    let cancelled = intervals
+        .take(1)
+        .map(|interval| yields(interval, NonZeroU64::new(most / interval / 2 + 1)));
+    budgets.map(Conditions::Budget).chain(cancelled).collect()
+}
+
 fn lockstep(
-    reference: &Reference,
+    stock: &Module,
     optimized: &Module,
-    back_end: BackEnd,
+    terms: Terms,
     screened: &Screened,
     conditions: Conditions,
 ) -> Result<Tally> {
@@ -171,17 +153,13 @@ fn lockstep(
         return Ok(tally);
     }
     let script = &screened.script;
-    let fuel = match back_end {
-        BackEnd::Native => script.patience,
-        BackEnd::Wasm => script.patience.saturating_mul(WASM_FUEL_FACTOR),
-    };
-    let (mut stock, expected) = Side::start(&reference.stock, script, fuel)?;
+    let fuel = terms.fuel(script.patience);
+    let (mut stock, expected) = Side::start(stock, script, fuel)?;
     let (mut ours, found) = Side::start(optimized, script, fuel)?;
-    let difference = |found: &Trace, expected: &Trace| {
-        trace_difference(found, expected, back_end, &reference.binary)
-    };
-    if let Some(what) = difference(&found, &expected).or_else(|| ours.state_difference(&mut stock))
-    {
+    // Reading a table fills it in, so some scripts leave that to their first call's lazy path.
+    let looks = script.noise.is_none() || script.calls.is_empty();
+    let states = || looks.then(|| ours.state_difference(&mut stock, terms.sees_private))?;
+    if let Some(what) = found.difference(&expected, terms).or_else(states) {
         return Err(Difference { during: "instantiation".into(), what }.into());
     }
 
@@ -190,19 +168,22 @@ fn lockstep(
         Conditions::Budget(_) => Conditions::Calm,
         other => other,
     };
+    // The scout saw no yield and no call cut short, so it cannot vouch for the stack after one.
+    let mut is_scouted = !conditions.depend_on_fuel() || script.meddling.is_none();
     for (index, call) in script.calls.iter().enumerate() {
         for attempt in [conditions, uncut] {
             let expected = stock.call(call, fuel, attempt)?;
-            // The scout saw no call cut short, so it cannot vouch for what comes after one.
-            if expected.finish.is_unrepeatable() {
+            let found =
+                (!expected.finish.is_unrepeatable()).then(|| ours.call(call, fuel, attempt));
+            let found =
+                found.transpose()?.filter(|found| is_scouted || !found.finish.is_unrepeatable());
+            let Some(found) = found else {
                 tally.left_out += (script.calls.len() - index) as u64;
                 return Ok(tally);
-            }
-            let found = ours.call(call, fuel, attempt)?;
-            if let Some(what) =
-                difference(&found, &expected).or_else(|| ours.state_difference(&mut stock))
-            {
-                let mut during = format!("call {} (`{call}`)", index + 1);
+            };
+            let states = || ours.state_difference(&mut stock, terms.sees_private);
+            if let Some(what) = found.difference(&expected, terms).or_else(states) {
+                let mut during = format!("call {} (`{call}`){}", index + 1, script.circumstances());
                 if attempt != conditions {
                     during += ", made again after it was cut short";
                 }
@@ -211,46 +192,12 @@ fn lockstep(
                 }
                 return Err(Difference { during, what }.into());
             }
-            tally.count(&expected.finish);
-            tally.cut_short += u64::from(expected.cancelled);
-            tally.host_calls += expected.host_calls.len() as u64;
-            tally.yields += expected.yields;
+            tally.add_trace(&expected);
             if attempt == uncut || ends(&expected.finish) && !expected.cancelled {
                 break;
             }
+            is_scouted = false;
         }
     }
     Ok(tally)
-}
-
-fn trace_difference(
-    ours: &Trace,
-    stock: &Trace,
-    back_end: BackEnd,
-    binary: &[u8],
-) -> Option<String> {
-    for (number, (ours, theirs)) in (1..).zip(ours.host_calls.iter().zip(&stock.host_calls)) {
-        let what = if ours.call != theirs.call {
-            format!("is {ours}, but stock's is {theirs}")
-        } else if let (BackEnd::Native, Some(a), Some(b)) = (back_end, ours.fuel, theirs.fuel)
-            && a != b
-        {
-            format!("({ours}) comes after {a} fuel, but stock's after {b}")
-        } else if ours.state != theirs.state {
-            format!("({ours}) finds other memories, globals or tables than stock's")
-        } else {
-            continue;
-        };
-        return Some(format!("host call {number} {what}"));
-    }
-    let count = |what, ours: u64, theirs: u64| {
-        (ours != theirs).then(|| format!("it made {ours} {what}, but stock made {theirs}"))
-    };
-    let mut expected = stock.finish.clone();
-    if back_end == BackEnd::Native && names_a_branch(&expected, &ours.finish, binary) {
-        expected.frames.clear();
-    }
-    (ours.finish.difference(&expected, back_end))
-        .or_else(|| count("host calls", ours.host_calls.len() as _, stock.host_calls.len() as _))
-        .or_else(|| count("yields", ours.yields, stock.yields))
 }

@@ -5,7 +5,7 @@ use clap::Parser;
 use wasmtime::Config;
 use wasmtime_cli_flags::CommonOptions;
 
-use super::command::{Command, Entries};
+use super::command::Entries;
 use super::{Reference, Screened, Script, Stage, Subject, Tally, arguments};
 use crate::host::{Invocation, Setting};
 
@@ -36,7 +36,7 @@ impl Plan {
         Setting::Fuel,
         Setting::Sandbox,
         Setting::Default,
-        Setting::Epoch,
+        Setting::EpochBounds,
         Setting::Bounds,
         Setting::NoSignals,
     ];
@@ -63,7 +63,7 @@ impl Plan {
         } else {
             let calls = self.calls.iter().map(|call| reference.parse_call(call));
             let script = Script::new(calls.collect::<Result<_>>()?);
-            vec![script.clone(), Script { noise: Some(self.seed), ..script }]
+            (0..Script::VARIANTS).map(|number| script.clone().variant(number, self.seed)).collect()
         };
         let (patience, margin) = (self.patience.unwrap_or(Script::DEFAULT_PATIENCE), self.margin);
         let screen = |script| reference.screen(Script { patience, margin, ..script });
@@ -95,28 +95,13 @@ pub fn check(
     mut progress: impl FnMut(Setting, &Subject, &Tally),
 ) -> Result<Tally> {
     let binary = crate::to_binary(input)?;
-    let entries = if plan.calls.is_empty() {
-        Entries::of(&binary)?
-    } else {
-        Entries { command: false, functions: true }
-    };
-    let command_at = |setting| Command::new(&binary, plan, setting);
-    // Only a run with fuel can tell whether it is safe to run without.
-    let mut scout = entries.command.then(|| command_at(Setting::Fuel)).transpose()?;
-    let endless = scout.as_ref().is_some_and(|command| !command.ends());
-
-    let mut total = Tally::default();
-    let mut obstacle = None;
+    let entries = Entries::of(&binary, plan)?;
+    let (mut total, mut obstacle) = (Tally::default(), None);
     for &setting in &plan.settings {
-        let command = match scout.take_if(|_| setting == Setting::Fuel) {
-            None if entries.command && !endless => Some(command_at(setting)?),
-            scout => scout.filter(|_| !endless),
-        };
-        let stage = Stage::with(&binary, plan, setting, entries, command)?;
+        let stage = Stage::new(&binary, plan, setting, entries)?;
         obstacle = stage.obstacle();
         for subject in subjects {
-            let (mut tally, _) = stage.compare(subject)?;
-            tally.left_out += u64::from(endless);
+            let (tally, _) = stage.compare(subject)?;
             if tally.calls > 0 {
                 progress(setting, subject, &tally);
             }

@@ -5,10 +5,11 @@
 //! small stack. What the scout finishes, stock finishes too, with stack to spare.
 
 use anyhow::{Context, Result, bail};
+use wasmparser::{Operator, Parser, Payload};
 use wasmtime::{Config, Engine, FuncType, Module, Trap};
 
 use super::side::Side;
-use super::{Call, Conditions, Pair, Script, Subject};
+use super::{Call, Conditions, Pair, Script, Subject, subject};
 use crate::host::{Ending, Finish, Program, Value};
 
 const STACK: usize = 1 << 20;
@@ -20,6 +21,8 @@ pub struct Reference {
     pub(super) config: Config,
     pub(super) stock: Module,
     scout: Module,
+    /// Whether epoch callbacks can grow its memories without the guest knowing.
+    pub(super) can_stretch: bool,
 }
 
 /// A script whose calls all end.
@@ -49,11 +52,13 @@ impl Reference {
     /// Compiles a core module, binary or text.
     pub fn new(input: &[u8], config: &Config) -> Result<Reference> {
         let binary = crate::to_binary(input)?.into_owned();
-        let compile = |config: &Config| module(Program::stock(&Engine::new(config)?, &binary)?);
+        let compile = |config: &Config| module(subject::stock(&Engine::new(config)?, &binary)?);
         let mut config = config.clone();
-        let stock = compile(config.max_wasm_stack(STACK))?;
+        // With no room to spare, a memory that may move does so whenever it grows.
+        let stock = compile(config.max_wasm_stack(STACK).memory_reservation_for_growth(0))?;
         let scout = compile(config.clone().max_wasm_stack(SCOUT_STACK).consume_fuel(true))?;
-        Ok(Reference { binary, config, stock, scout })
+        let can_stretch = stock.engine().get_epoch_interruption() && !asks_for_sizes(&binary)?;
+        Ok(Reference { binary, config, stock, scout, can_stretch })
     }
 
     /// The exported functions, in the module's order.
@@ -85,7 +90,9 @@ impl Reference {
             }
             for index in 0..script.calls.len() {
                 let trace = scout.call(&script.calls[index], script.patience, Conditions::Calm)?;
-                if !ends(&trace.finish) {
+                let feels_size = trace.finish.ending == Ending::Trapped(Trap::MemoryOutOfBounds)
+                    || trace.host_calls() > 0;
+                if !ends(&trace.finish) || script.stretches && feels_size {
                     left_out.push(script.calls.remove(index));
                     continue 'afresh;
                 }
@@ -99,6 +106,18 @@ impl Reference {
     pub fn pair<'a>(&'a self, subject: &'a Subject) -> Result<Pair<'a>> {
         Pair::new(self, subject)
     }
+}
+
+fn asks_for_sizes(binary: &[u8]) -> Result<bool> {
+    for payload in Parser::new(0).parse_all(binary) {
+        let Payload::CodeSectionEntry(body) = payload? else { continue };
+        for operator in body.get_operators_reader()? {
+            if matches!(operator?, Operator::MemorySize { .. } | Operator::MemoryGrow { .. }) {
+                return Ok(true);
+            }
+        }
+    }
+    Ok(false)
 }
 
 /// Whether a call came to an end of its own.

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::num::NonZeroU64;
 
-use crate::host::Value;
+use crate::host::{Invocation, Value};
 
 /// A call of an exported function.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -24,25 +24,58 @@ impl fmt::Display for Call {
 #[non_exhaustive]
 pub struct Script {
     pub calls: Vec<Call>,
-    /// Seeds random bytes for both ends of each visible memory, written before the first call.
+    /// Seeds random bytes for both ends of each imported or exported memory, written before the
+    /// first call.
     pub noise: Option<u64>,
+    /// Seeds a host that writes to and grows whatever is imported or exported, in every imported
+    /// function and at fuel yields.
+    pub meddling: Option<u64>,
     /// A call that needs more fuel than this counts as endless.
     pub patience: u64,
-    /// Of a larger memory, only this many bytes at either end are compared.
+    /// Of a larger memory, only this many bytes at either end are compared, and no memory grows
+    /// beyond twice as many.
     pub margin: usize,
+    /// Whether epoch callbacks grow memories. Screening then keeps only calls that cannot tell.
+    pub(super) stretches: bool,
+    /// Set if the imports are WASI's, and not made up.
+    pub(super) wasi: Option<Invocation>,
 }
 
 impl Script {
     pub const DEFAULT_PATIENCE: u64 = 10_000_000;
     pub const DEFAULT_MARGIN: usize = 32 << 20;
+    pub(super) const VARIANTS: usize = 3;
 
     pub fn new(calls: Vec<Call>) -> Script {
         Script {
             calls,
             noise: None,
+            meddling: None,
+            stretches: false,
+            wasi: None,
             patience: Script::DEFAULT_PATIENCE,
             margin: Script::DEFAULT_MARGIN,
         }
+    }
+
+    /// The same calls on memory as it starts (0), on noise (1), or on noise and under a host that
+    /// meddles (2). Loops over zeros hide a lot, and so does a host that behaves.
+    pub(super) fn variant(self, number: usize, seed: u64) -> Script {
+        Script {
+            noise: (number > 0).then_some(seed),
+            meddling: (number > 1).then_some(seed),
+            ..self
+        }
+    }
+
+    /// Clauses for a message about one of its calls.
+    pub(super) fn circumstances(&self) -> String {
+        let clauses = [
+            (self.noise.is_some(), ", on random memory"),
+            (self.meddling.is_some(), ", under a host that meddles"),
+            (self.stretches, ", with memory that grows"),
+        ];
+        clauses.into_iter().filter(|&(holds, _)| holds).map(|(_, clause)| clause).collect()
     }
 }
 

@@ -3,35 +3,37 @@
 use anyhow::{Context, Result};
 
 use super::command::{Command, Entries};
-use super::{Plan, Reference, Screened, Subject, Tally};
+use super::side::Side;
+use super::{Conditions, Plan, Reference, Screened, Subject, Tally};
 use crate::Report;
 use crate::host::{Finish, Setting};
 
 pub(crate) struct Stage<'a> {
     setting: Setting,
+    entries: Entries,
     calls: Option<(Reference, Vec<Screened>)>,
     command: Option<Command<'a>>,
 }
 
 impl<'a> Stage<'a> {
-    /// A stage for the calls alone, even if `binary` is a command.
-    pub fn new(binary: &'a [u8], plan: &'a Plan, setting: Setting) -> Result<Stage<'a>> {
-        Stage::with(binary, plan, setting, Entries { command: false, functions: true }, None)
+    /// A stage for calls of the exports, even if `binary` is a command.
+    pub fn for_calls(binary: &'a [u8], plan: &'a Plan, setting: Setting) -> Result<Stage<'a>> {
+        Stage::new(binary, plan, setting, Entries::FUNCTIONS)
     }
 
-    pub(super) fn with(
+    pub(super) fn new(
         binary: &'a [u8],
         plan: &'a Plan,
         setting: Setting,
         entries: Entries,
-        command: Option<Command<'a>>,
     ) -> Result<Stage<'a>> {
         let calls = entries.functions.then(|| -> Result<_> {
             let reference = Reference::new(binary, &plan.config(setting)?)?;
             let scripts = plan.scripts(&reference)?;
             Ok((reference, scripts))
         });
-        Ok(Stage { setting, calls: calls.transpose()?, command })
+        let command = entries.command.then(|| Command::new(binary, plan, setting));
+        Ok(Stage { setting, entries, calls: calls.transpose()?, command: command.transpose()? })
     }
 
     /// How instantiation ended, if not well.
@@ -39,10 +41,11 @@ impl<'a> Stage<'a> {
         self.calls.as_ref()?.1.iter().find_map(|script| script.obstacle.clone())
     }
 
-    /// What agreed, and how hoist came by the subject.
+    /// What agreed, and how hoist came by the subject if its exports were called.
     pub fn compare(&self, subject: &Subject) -> Result<(Tally, Report)> {
         let compare = || -> Result<_> {
-            let (mut tally, mut report) = (Tally::default(), Report::default());
+            let mut tally = Tally { left_out: self.entries.endless.into(), ..Tally::default() };
+            let mut report = Report::default();
             if let Some((reference, scripts)) = &self.calls {
                 let pair = reference.pair(subject)?;
                 for script in scripts {
@@ -56,5 +59,20 @@ impl<'a> Stage<'a> {
             Ok((tally, report))
         };
         compare().with_context(|| subject.label(self.setting))
+    }
+
+    /// Shows a memory as stock leaves it after each script, and after the command.
+    pub(super) fn visit_memory(&self, name: &str, mut visit: impl FnMut(&[u8])) -> Result<()> {
+        if let Some((reference, scripts)) = &self.calls {
+            for Screened { script, .. } in scripts {
+                let (mut side, _) = Side::start(&reference.stock, script, script.patience)?;
+                for call in &script.calls {
+                    side.call(call, script.patience, Conditions::Calm)?;
+                }
+                visit(side.memory(name));
+            }
+        }
+        self.command.iter().for_each(|command| command.visit_memory(name, &mut visit));
+        Ok(())
     }
 }

@@ -1,5 +1,4 @@
-//! The state of an instance that the host can see: imported and exported memories, globals and
-//! tables.
+//! The state of an instance: its memories, globals and tables.
 
 use std::collections::BTreeMap;
 use std::hash::{Hash, Hasher};
@@ -10,17 +9,25 @@ use rand::{Rng, SeedableRng};
 use rustc_hash::{FxHashMap, FxHasher};
 use wasmtime::{AsContext, AsContextMut, Extern, Memory, Val};
 
+use super::private::private_name;
 use crate::host::Value;
 
 /// How many bytes at either end of a memory get noise.
 const NOISE_MARGIN: usize = 64 << 10;
 
-/// The visible items of one instance, by name.
 #[derive(Default)]
 pub(super) struct Visible {
-    memories: BTreeMap<String, Memory>,
+    /// What is imported or exported. The host changes nothing else.
+    pub public: Items,
+    pub private: Items,
+}
+
+/// Each item is under the name that messages give it.
+#[derive(Default)]
+pub(super) struct Items {
+    pub memories: BTreeMap<String, Memory>,
     /// Globals and tables.
-    cells: BTreeMap<String, Extern>,
+    pub cells: BTreeMap<String, Extern>,
     /// Functions have no name that holds in two stores, so each is numbered when it is first seen.
     functions: FxHashMap<usize, usize>,
 }
@@ -29,15 +36,30 @@ pub(super) struct Visible {
 pub(super) type Cells = Vec<(String, Vec<Value>)>;
 
 impl Visible {
-    pub fn add(&mut self, name: String, item: Extern) {
+    pub fn add(&mut self, name: &str, item: Extern) {
+        let (items, name) = match (private_name(name), &item) {
+            (Some(name), _) => (&mut self.private, name.into()),
+            (None, Extern::Memory(_)) => (&mut self.public, format!("memory {name:?}")),
+            (None, _) => (&mut self.public, format!("{name:?}")),
+        };
         match item {
-            Extern::Memory(memory) => _ = self.memories.insert(name, memory),
-            Extern::Global(_) | Extern::Table(_) => _ = self.cells.insert(name, item),
+            Extern::Memory(memory) => _ = items.memories.insert(name, memory),
+            Extern::Global(_) | Extern::Table(_) => _ = items.cells.insert(name, item),
             _ => {}
         }
     }
 
-    pub fn memories(&self) -> impl Iterator<Item = Memory> {
+    pub fn part(&self, private: bool) -> &Items {
+        if private { &self.private } else { &self.public }
+    }
+
+    pub fn part_mut(&mut self, private: bool) -> &mut Items {
+        if private { &mut self.private } else { &mut self.public }
+    }
+}
+
+impl Items {
+    fn memories(&self) -> impl Iterator<Item = Memory> {
         self.memories.values().copied()
     }
 
@@ -102,7 +124,7 @@ impl Visible {
     pub fn memory_difference(
         &self,
         store: impl AsContext,
-        (stock, stock_store): (&Visible, impl AsContext),
+        (stock, stock_store): (&Items, impl AsContext),
         margin: usize,
     ) -> Option<String> {
         if self.memories.keys().ne(stock.memories.keys()) {
@@ -112,15 +134,13 @@ impl Visible {
             let (ours, theirs) = (ours.data(&store), theirs.data(&stock_store));
             if ours.len() != theirs.len() {
                 let (ours, theirs) = (ours.len(), theirs.len());
-                return Some(format!("memory {name:?} has {ours} bytes, but stock's has {theirs}"));
+                return Some(format!("{name} has {ours} bytes, but stock's has {theirs}"));
             }
             let mut ranges = ends(ours.len(), margin).into_iter();
             let mut range = ranges.find(|range| ours[range.clone()] != theirs[range.clone()])?;
             let at = range.find(|&at| ours[at] != theirs[at])?;
             let (ours, theirs) = (ours[at], theirs[at]);
-            Some(format!(
-                "byte {at} of memory {name:?} is {ours:#04x}, but stock's is {theirs:#04x}"
-            ))
+            Some(format!("byte {at} of {name} is {ours:#04x}, but stock's is {theirs:#04x}"))
         })
     }
 }
@@ -134,10 +154,10 @@ pub(super) fn cell_difference(ours: &Cells, stock: &Cells) -> Option<String> {
         ours.iter().zip(stock).find(|(ours, theirs)| ours != theirs)?;
     Some(match ours.iter().zip(theirs).enumerate().find(|(_, (ours, theirs))| ours != theirs) {
         Some((_, (a, b))) if ours.len() == 1 => {
-            format!("{name:?} holds {a}, but stock's holds {b}")
+            format!("{name} holds {a}, but stock's holds {b}")
         }
-        Some((at, (a, b))) => format!("entry {at} of {name:?} is {a}, but stock's is {b}"),
-        None => format!("{name:?} has {} entries, but stock's has {}", ours.len(), theirs.len()),
+        Some((at, (a, b))) => format!("entry {at} of {name} is {a}, but stock's is {b}"),
+        None => format!("{name} has {} entries, but stock's has {}", ours.len(), theirs.len()),
     })
 }
 

@@ -6,6 +6,7 @@ use std::ops::AddAssign;
 use serde::{Deserialize, Serialize};
 use wasmtime::Trap;
 
+use super::trace::Trace;
 use crate::host::{Ending, Finish};
 
 /// The first thing that optimized code did differently from stock.
@@ -57,6 +58,13 @@ impl AddAssign for Tally {
 }
 
 impl Tally {
+    pub(super) fn add_trace(&mut self, trace: &Trace) {
+        self.count(&trace.finish);
+        self.cut_short += u64::from(trace.cancelled);
+        self.host_calls += trace.host_calls();
+        self.yields += trace.yields;
+    }
+
     pub(super) fn count(&mut self, finish: &Finish) {
         self.calls += 1;
         self.fuel += finish.fuel.unwrap_or(0);

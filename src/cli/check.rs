@@ -2,9 +2,10 @@
 
 use std::io::{self, Write};
 use std::path::PathBuf;
+use std::process::ExitCode;
 
 use anyhow::Result;
-use hoist::check::{Plan, Script, Subject, Tally};
+use hoist::check::{Difference, Plan, Scene, Script, Subject, Tally, blame, check, coverage};
 use hoist::host::{OptimizerFlags, Setting};
 
 use super::guest::Access;
@@ -66,8 +67,9 @@ fn engine_flag(group: char) -> impl Fn(&str) -> Result<String> + Clone {
 }
 
 impl Check {
-    pub fn execute(self) -> Result<()> {
+    pub fn execute(self) -> Result<ExitCode> {
         let input = Input::read(&self.input)?;
+        let options = self.optimized.is_none().then(|| self.optimizer.options());
         let subjects = match &self.optimized {
             Some(path) => vec![Input::read(path)?.with(|wasm| {
                 let binary = hoist::to_binary(wasm)?;
@@ -87,7 +89,32 @@ impl Check {
             // If nobody reads any more, the last line fails in the same way.
             _ = writeln!(io::stdout(), "{setting:18}{:8}{tally}", subject.back_end());
         };
-        let total = input.with(|wasm| hoist::check::check(wasm, &subjects, &plan, progress))?;
-        Ok(writeln!(io::stdout(), "No difference: {total}")?)
+        let error = match input.with(|wasm| check(wasm, &subjects, &plan, progress)) {
+            Ok(total) => {
+                // The marked copy can be over a limit, or need a feature that is switched off.
+                match input.with(|wasm| coverage(wasm, &plan)) {
+                    Ok(Some(coverage)) => writeln!(io::stdout(), "Entered {coverage}")?,
+                    Ok(None) => {}
+                    Err(error) => eprintln!("cannot tell what was entered: {error:#}"),
+                }
+                writeln!(io::stdout(), "No difference: {total}")?;
+                return Ok(ExitCode::SUCCESS);
+            }
+            Err(error) => error,
+        };
+        let Some(&scene) = error.downcast_ref::<Scene>().filter(|_| error.is::<Difference>())
+        else {
+            return Err(error);
+        };
+        // This comes first, because bisecting runs more wrong code.
+        plan.settings = vec![scene.setting];
+        let files = [Some(self.input), self.optimized]
+            .map(|file| Some(file?.to_string_lossy().into_owned()));
+        let files: Vec<&str> = files.iter().flatten().map(String::as_str).collect();
+        eprintln!("error: {error:#}\nto repeat: {}", plan.command_line(&files, options.as_ref()));
+        if let Some(options) = &options {
+            eprintln!("cause: {}", input.with(|wasm| blame(wasm, options, &plan, scene))?);
+        }
+        Ok(ExitCode::FAILURE)
     }
 }

@@ -47,7 +47,7 @@ impl Command {
             Command::Opt(command) => command.execute(),
             Command::Compile(command) => command.execute(),
             Command::Bench(command) => command.execute(),
-            Command::Check(command) => command.execute(),
+            Command::Check(command) => return command.execute(),
             Command::Fuzz(command) => command.execute(),
             Command::Explain(command) => command.execute(),
         }?;

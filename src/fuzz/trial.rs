@@ -75,7 +75,7 @@ impl Trial {
     fn compare(&self) -> Result<Passed> {
         let (plan, mut passed) = (self.plan()?, Passed::default());
         // What stock refuses tests nothing.
-        let Ok(stage) = Stage::new(&self.module, &plan, plan.settings[0]) else {
+        let Ok(stage) = Stage::for_calls(&self.module, &plan, plan.settings[0]) else {
             return Ok(passed);
         };
         for subject in Subject::both(&self.module, &self.options())? {

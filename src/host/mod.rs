@@ -19,4 +19,5 @@ pub use race::Race;
 pub use run::Host;
 pub use setting::Setting;
 pub use value::Value;
+pub(crate) use wasi::{Captured, context as wasi_context};
 pub use wasi::{Dir, Invocation, World};

@@ -24,6 +24,8 @@ pub enum Setting {
     Bounds,
     /// Both fuel and bounds
     Sandbox,
+    /// Both epoch and bounds
+    EpochBounds,
     /// Traps without signal handlers
     NoSignals,
     /// A reservation of 16 MiB that memories cannot leave
@@ -48,14 +50,16 @@ impl Setting {
         if matches!(self, Fuel | Sandbox | UnevenCosts) {
             flags.wasm.fuel = Some(ENDLESS_FUEL);
         }
+        if matches!(self, Epoch | EpochBounds) {
+            flags.wasm.epoch_interruption = Some(true);
+        }
         let mut lay_out = |reservation, guard| {
             flags.opts.memory_reservation = Some(reservation);
             flags.opts.memory_guard_size = Some(guard);
         };
         match self {
-            Default | Fuel | UnevenCosts => {}
-            Epoch => flags.wasm.epoch_interruption = Some(true),
-            Bounds | Sandbox => lay_out(0, 0),
+            Default | Fuel | Epoch | UnevenCosts => {}
+            Bounds | Sandbox | EpochBounds => lay_out(0, 0),
             NoSignals => flags.opts.signals_based_traps = Some(false),
             FixedReservation => {
                 lay_out(16 << 20, 64 << 10);

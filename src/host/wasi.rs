@@ -53,12 +53,12 @@ pub enum World {
 }
 
 /// A guest's standard output and error. They stay empty in the real world.
-pub(super) struct Captured {
+pub(crate) struct Captured {
     pub stdout: MemoryOutputPipe,
     pub stderr: MemoryOutputPipe,
 }
 
-pub(super) fn context(invocation: &Invocation, world: World) -> Result<(WasiCtxBuilder, Captured)> {
+pub(crate) fn context(invocation: &Invocation, world: World) -> Result<(WasiCtxBuilder, Captured)> {
     let mut wasi = WasiCtxBuilder::new();
     wasi.allow_blocking_current_thread(true).arg(&invocation.name).envs(&invocation.env);
     if invocation.invoke.is_none() {
