@@ -12,6 +12,8 @@ mod mutate;
 mod nests;
 mod shrink;
 mod smith;
+#[doc(hidden)]
+pub mod targets;
 mod tree;
 mod trial;
 mod worker;
