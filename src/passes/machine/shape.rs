@@ -3,6 +3,9 @@
 //! Needs checks spelled out, so that a check that does not fire leaves the values alone. Loads
 //! them on entry and after each instruction that can change them; dead-code removal drops the
 //! loads that nothing reads. Sound because every read gets the value loaded since the last change.
+//!
+//! A base that cannot change is loaded again after each call too. Otherwise it would compete for
+//! the few registers that calls preserve, and every access would reload it once it had lost.
 
 use crate::analysis::Cfg;
 use crate::ir::{Builder, Function, Op, Type, Value};
@@ -43,7 +46,7 @@ pub fn run(func: &mut Function, cx: &mut Context) -> Outcome {
             }
             b.func[block].insts.push(inst);
             for (read, _, current) in &mut kept {
-                if op.effects().writes.overlaps(read.effects().reads) {
+                if op.effects().writes.overlaps(read.effects().reads) || matches!(op, Op::Call(_)) {
                     *current = Some(b.value(*read, &[], Type::I64));
                 }
             }

@@ -134,6 +134,12 @@ impl Build<'_> {
 
     fn guard(&mut self) -> Strip {
         let plan = self.plan;
+        if let (Some(last), 2..) = (plan.last_exit, plan.fewest_iterations) {
+            let test = &plan.exits[last].test;
+            let too_few = test.is_nearly_done(&mut self.guard, plan.fewest_iterations);
+            let finish = self.finishing_loop();
+            self.leave_if(too_few, finish);
+        }
         let mut iterations = self.guard.b.i64(u64::MAX);
         for (index, exit) in plan.exits.iter().enumerate() {
             // The last exit's test is made after the strip, so the strip includes that iteration.
@@ -141,11 +147,6 @@ impl Build<'_> {
             let is_last = Some(index) == plan.last_exit;
             let count = self.guard.b.int_imm(IntOp::Add, count, is_last.into());
             iterations = self.guard.min(iterations, count);
-        }
-        if plan.fewest_iterations > 1 {
-            let too_few = self.guard.b.compare_imm(Cmp::LtU, iterations, plan.fewest_iterations);
-            let finish = self.finishing_loop();
-            self.leave_if(too_few, finish);
         }
 
         let guard = &mut self.guard;

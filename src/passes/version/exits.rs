@@ -103,6 +103,17 @@ impl Test {
         guard.only_if(holds, count)
     }
 
+    /// A cheap guess at whether the loop has fewer than `iterations` left, this one included.
+    pub fn is_nearly_done(&self, guard: &mut Guard, iterations: u64) -> Value {
+        let (room, size) = match self.distance_to_equality() {
+            Some((distance, size)) => (distance.clone(), Linear::constant(distance.width, size)),
+            None => self.room(),
+        };
+        let (room, needed) = (guard.evaluate(&room), guard.evaluate(&size.times(iterations - 1)));
+        // A bound that has been passed already leaves a negative room.
+        guard.b.compare(Cmp::LtS, room, needed)
+    }
+
     /// An estimate of [`count`](Self::count) on entry to the loop, if that is a constant.
     pub fn count_on_entry(&self, on_entry: impl Fn(&Linear) -> Linear) -> Option<u64> {
         let unsigned = |sum: &Linear| sum.terms.is_empty().then_some(sum.constant);
