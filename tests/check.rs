@@ -312,3 +312,13 @@ fn a_difference_comes_with_a_command_that_repeats_it() {
     assert_eq!(hoist(line), (status, first.clone()));
     assert_eq!(hoist("check -O nonsense wrong.wat").0, Some(2));
 }
+
+#[test]
+fn a_command_also_runs_on_budgets() {
+    let module = br#"(module (memory (export "memory") 1) (func (export "_start") (local i32)
+        (loop (i32.store8 (local.get 0) (local.get 0))
+          (br_if 0 (i32.ne (local.tee 0 (i32.add (local.get 0) (i32.const 1))) (i32.const 999))))))"#;
+    let subject = Subject::Native(Options::default());
+    let tally = check(module, &[subject], &plan_at(Setting::Sandbox), |_, _, _| {}).unwrap();
+    assert!(tally.cut_short >= 5 && tally.calls > tally.cut_short, "{tally}");
+}

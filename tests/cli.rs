@@ -258,7 +258,7 @@ fn components_run_and_are_checked() {
     let folder = Folder::with_input(COMPONENT);
     assert_eq!(folder.hoist("run STRICT in", 1).stderr, "");
     assert_has(&folder.hoist("run STRICT --invoke double in 21", 0).stdout, "42");
-    assert_has(&folder.hoist("check STRICT in", 0).stdout, "No difference: calls 12");
+    assert_has(&folder.hoist("check STRICT in", 0).stdout, "default           native  calls 1\n");
 }
 
 #[test]

@@ -9,8 +9,8 @@ use wasmtime_cli_flags::CommonOptions;
 use super::reference::ends;
 use super::side::Side;
 use super::trace::{Terms, Trace};
-use super::{Call, Conditions, Difference, Plan, Script, Subject, Tally, subject};
-use crate::host::{Finish, Host, Outcome, Program, Setting, World};
+use super::{Call, Conditions, Difference, Plan, Script, Subject, Tally, subject, sweep};
+use crate::host::{BackEnd, Finish, Host, Outcome, Program, Setting, World};
 
 /// The ways in which an input can be run.
 #[derive(Clone, Copy)]
@@ -90,6 +90,28 @@ impl Run {
         Ok(Run::Module(Box::new(side.into()), trace))
     }
 
+    fn difference(&self, stock: &Run, terms: Terms) -> Option<String> {
+        match (self, stock) {
+            (Run::Module(ours, found), Run::Module(stock, expected)) => {
+                let states = || {
+                    ours.borrow_mut().state_difference(&mut stock.borrow_mut(), terms.sees_private)
+                };
+                found.difference(expected, terms).or_else(states)
+            }
+            (Run::Component(ours), Run::Component(stock)) => ours.difference(stock, terms.back_end),
+            _ => Some("only one side is a component".into()),
+        }
+    }
+
+    fn tally(&self) -> Tally {
+        let mut tally = Tally::default();
+        match self {
+            Run::Module(_, trace) => tally.add_trace(trace),
+            Run::Component(outcome) => tally.count(&outcome.finish),
+        }
+        tally
+    }
+
     fn finish(&self) -> &Finish {
         match self {
             Run::Module(_, trace) => &trace.finish,
@@ -133,51 +155,45 @@ impl<'a> Command<'a> {
 
     /// As for calls, a difference counts only if it is still there with canonical NaNs.
     pub fn compare(&self, subject: &Subject) -> Result<Tally> {
-        let mut tally = Tally::default();
-        if !ends(self.expected.finish()) {
-            return Ok(Tally { left_out: 1, ..tally });
-        }
-        if self.difference(subject)?.is_some() {
-            let mut flags = self.plan.engine_flags()?;
-            flags.wasm.nan_canonicalization = Some(true);
-            let canonical = Command::with_flags(self.binary, self.plan, self.setting, flags)?;
-            if let Some(what) = canonical.difference(subject)? {
-                return Err(Difference { during: "the command".into(), what }.into());
+        match self.compare_exactly(subject) {
+            Err(error) if error.is::<Difference>() => {
+                let mut flags = self.plan.engine_flags()?;
+                flags.wasm.nan_canonicalization = Some(true);
+                let canonical = Command::with_flags(self.binary, self.plan, self.setting, flags)?;
+                Ok(Tally { nan_differences: 1, ..canonical.compare_exactly(subject)? })
             }
-            tally.nan_differences = 1;
+            result => result,
         }
-        match &self.expected {
-            Run::Module(_, trace) => tally.add_trace(trace),
-            Run::Component(outcome) => tally.count(&outcome.finish),
-        }
-        Ok(tally)
     }
 
-    fn difference(&self, subject: &Subject) -> Result<Option<String>> {
+    fn compare_exactly(&self, subject: &Subject) -> Result<Tally> {
+        if !ends(self.expected.finish()) {
+            return Ok(Tally { left_out: 1, ..Tally::default() });
+        }
         let (terms, patience) = (Terms::new(self.binary, subject), self.plan.command_patience());
-        let run = |program, fuel| -> Result<_> {
-            Ok(match (Run::new(&self.host, program, self.plan, fuel)?, &self.expected) {
-                (Run::Module(side, trace), Run::Module(stock, expected)) => {
-                    trace.difference(expected, terms).or_else(|| {
-                        side.borrow_mut()
-                            .state_difference(&mut stock.borrow_mut(), terms.sees_private)
-                    })
-                }
-                (Run::Component(ours), Run::Component(stock)) => {
-                    ours.difference(stock, terms.back_end)
-                }
-                _ => Some("only one side is a component".into()),
-            })
-        };
         let (program, _) = subject.compile(self.host.engine(), self.binary)?;
-        let difference = run(&program, terms.fuel(patience))?;
-        if difference.is_some() {
-            let repeats = run(&self.stock, patience)?.is_none();
+        let run = |program, fuel| Run::new(&self.host, program, self.plan, fuel);
+        if let Some(what) = run(&program, terms.fuel(patience))?.difference(&self.expected, terms) {
+            let repeats = run(&self.stock, patience)?.difference(&self.expected, terms).is_none();
             ensure!(
                 repeats,
                 "the command does not repeat itself under stock; do its files change?"
             );
+            return Err(Difference { during: "the command".into(), what }.into());
         }
-        Ok(difference)
+        let mut tally = self.expected.tally();
+
+        // A run that is cut short could leave the user's files half written.
+        let sweeps = terms.back_end == BackEnd::Native && self.plan.invocation.dirs.is_empty();
+        let needed = self.expected.finish().fuel.filter(|_| sweeps);
+        for budget in needed.into_iter().flat_map(|needed| sweep::budgets(needed, self.plan.seed)) {
+            let expected = run(&self.stock, budget)?;
+            if let Some(what) = run(&program, budget)?.difference(&expected, terms) {
+                let during = format!("the command, {}", Conditions::Budget(budget));
+                return Err(Difference { during, what }.into());
+            }
+            tally += expected.tally();
+        }
+        Ok(tally)
     }
 }

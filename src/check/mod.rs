@@ -28,6 +28,7 @@ mod side;
 mod stage;
 mod state;
 mod subject;
+mod sweep;
 mod trace;
 mod verdict;
 

@@ -3,12 +3,8 @@
 
 use std::cell::OnceCell;
 use std::collections::BTreeSet;
-use std::iter::successors;
-use std::num::NonZeroU64;
 
 use anyhow::{Result, ensure};
-use rand::rngs::StdRng;
-use rand::{RngExt, SeedableRng};
 use wasmparser::{Validator, WasmFeatures};
 use wasmtime::Module;
 
@@ -16,14 +12,9 @@ use super::private::private_name;
 use super::reference::{ends, module};
 use super::side::Side;
 use super::trace::Terms;
-use super::{Conditions, Difference, Reference, Screened, Script, Subject, Tally};
+use super::{Conditions, Difference, Reference, Screened, Script, Subject, Tally, sweep};
 use crate::Report;
 use crate::host::BackEnd;
-
-/// A sweep draws one number from each stretch that ends at this many times its start.
-const SWEEP_RATIO: u64 = 6;
-/// A sweep's shortest interval gives the most expensive call about this many yields.
-const MOST_YIELDS: u64 = 1000;
 
 /// A subject, compiled for the engine of its [`Reference`].
 pub struct Pair<'a> {
@@ -62,7 +53,7 @@ impl<'a> Pair<'a> {
             conditions.push(Conditions::EpochCallbacks);
         }
         if self.owes_fuel() {
-            conditions.extend(fuel_sweep(script));
+            conditions.extend(sweep::conditions(script));
         }
         let mut tally = Tally { left_out: script.left_out.len() as u64, ..Tally::default() };
         for conditions in conditions {
@@ -116,29 +107,6 @@ impl<'a> Pair<'a> {
 fn compile(reference: &Reference, subject: &Subject) -> Result<(Module, Report)> {
     let (program, report) = subject.compile(reference.stock.engine(), &reference.binary)?;
     Ok((module(program)?, report))
-}
-
-/// Budgets and yield intervals of every size up to what the most expensive call needs.
-fn fuel_sweep(screened: &Screened) -> Vec<Conditions> {
-    let (most, script) = (screened.most_fuel(), &screened.script);
-    let mut random = StdRng::seed_from_u64(most ^ script.noise.unwrap_or(0));
-    let mut sweep = |first: u64| -> Vec<u64> {
-        let starts = successors(Some(first), |start| start.checked_mul(SWEEP_RATIO));
-        let draw =
-            |start: u64| random.random_range(start..start.saturating_mul(SWEEP_RATIO).min(most));
-        starts.take_while(|&start| start < most).map(draw).collect()
-    };
-    let intervals = sweep(most / MOST_YIELDS + 1).into_iter().filter_map(NonZeroU64::new);
-    let yields = |interval, cancel_at| Conditions::Yields { interval, cancel_at };
-    if script.meddling.is_some() {
-        return intervals.map(|interval| yields(interval, None)).collect();
-    }
-    // A call can finish on a little less than it spends, and where that begins has to be the same.
-    let budgets = sweep(1).into_iter().chain([most.saturating_sub(random.random_range(0..16))]);
-    let cancelled = intervals
-        .take(1)
-        .map(|interval| yields(interval, NonZeroU64::new(most / interval / 2 + 1)));
-    budgets.map(Conditions::Budget).chain(cancelled).collect()
 }
 
 fn lockstep(

@@ -118,3 +118,44 @@ impl<'a> Terms<'a> {
         }
     }
 }
+
+/// No wrong native code is at hand, so what only native code owes is tested on made-up records.
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::host::Ending;
+
+    type Change = fn(&mut Trace);
+
+    fn trace(change: Change) -> Trace {
+        let finish = Finish { ending: Ending::Threw, frames: Vec::new(), fuel: Some(9) };
+        let visit = Visit { call: None, fuel: Some(5), state: Some([1, 2]), epoch_callbacks: 3 };
+        let mut trace = Trace {
+            finish,
+            visits: vec![visit],
+            yields: 1,
+            cancelled: false,
+            epoch_callbacks: 5_000_000,
+        };
+        change(&mut trace);
+        trace
+    }
+
+    #[test]
+    fn native_code_owes_fuel_at_yields_and_enough_epoch_checks() {
+        let difference = |back_end, change: Change| {
+            trace(change)
+                .difference(&trace(|_| {}), Terms { binary: &[], back_end, sees_private: true })
+        };
+        let changes: [(Change, _); 3] = [
+            (|trace| trace.visits[0].fuel = Some(6), "yield 1 comes after 6 fuel"),
+            (|trace| trace.visits[0].epoch_callbacks = 0, "yield 1 comes after 0 epoch checks"),
+            (|trace| trace.epoch_callbacks = 1, "its end comes after 1 epoch checks"),
+        ];
+        for (change, expected) in changes {
+            assert!(difference(BackEnd::Native, change).unwrap().starts_with(expected));
+            assert_eq!(difference(BackEnd::Wasm, change), None);
+        }
+        assert_eq!(difference(BackEnd::Native, |trace| trace.epoch_callbacks = 2), None);
+    }
+}
