@@ -111,8 +111,9 @@ impl Progress {
     fn show(&mut self, summary: &Summary) {
         for (path, failure) in &summary.findings[self.findings..] {
             self.clear();
+            let headline = failure.message.lines().next().unwrap_or_default();
             // If nobody reads any more, the summary fails in the same way.
-            _ = writeln!(io::stdout(), "{}: {failure}", path.display());
+            _ = writeln!(io::stdout(), "{}: {headline}", path.display());
         }
         self.findings = summary.findings.len();
         let (period, end) = if io::stderr().is_terminal() { (1, '\r') } else { (30, '\n') };

@@ -106,7 +106,7 @@ impl Campaign {
             write_atomically(&path, trial.write_up(failure, &path.to_string_lossy())?.as_bytes())
         };
         write(&trial, &failure)?;
-        let started = Instant::now();
+        let (started, first) = (Instant::now(), failure.clone());
         let trial = shrink(trial, |candidate| {
             self.shrink_time.checked_sub(started.elapsed())?;
             // Every step towards a smaller hang waits this long.
@@ -114,6 +114,10 @@ impl Campaign {
             let same = verdict.err().filter(|other| other.kind == failure.kind);
             Some(same.map(|same| failure = same).is_some())
         });
+        // Under the shorter timeout, a slow trial may have passed for a hang.
+        if failure.kind == FailureKind::Hang && worker.run(&trial, self.timeout)?.is_ok() {
+            return Ok((path, first));
+        }
         write(&trial, &failure)?;
         Ok((path, failure))
     }

@@ -41,7 +41,15 @@ impl Dice<'_> {
 
     /// An integer near a point where arithmetic wraps, or near a page's end.
     pub fn edge(&mut self) -> i64 {
-        let edge = self.pick(&[0, 1 << 31, 1 << 32, i64::MIN, 1 << 16, 1 << 12, 1 << 30]);
+        let edge = self.weighted(&[
+            (2, 0),
+            (3, 1 << 31),
+            (2, 1 << 32),
+            (2, i64::MIN),
+            (1, 1 << 16),
+            (1, 1 << 12),
+            (1, 1 << 30),
+        ]);
         let reach = self.pick(&[1, 4, 100]);
         edge.wrapping_add(self.between(-reach, reach))
     }

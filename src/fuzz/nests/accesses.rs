@@ -64,10 +64,24 @@ impl Body<'_, '_> {
         self.add_stream(origin, counter.get(), step);
     }
 
+    /// Adds a stream whose index is only a shifted counter, with high bits that the shift drops.
+    fn shifted_counter(&mut self) {
+        let (ty, origin, step) = (self.shape.address, self.origin(), self.step());
+        let (shift, top) = (self.dice.between(1, 3), if ty == Ty::I32 { 32 } else { 64 });
+        let low = format!("({ty}.shr_u {} {})", origin.index, ty.constant(shift));
+        let high = ty.resize(Ty::I64, "(local.get $start)", false);
+        let first = format!("({ty}.or {low} ({ty}.shl {high} {}))", ty.constant(top - shift));
+        let index =
+            format!("({ty}.shl {} {})", self.counter(ty, &first, step).get(), ty.constant(shift));
+        self.add_stream(origin, index, step.times(1 << shift));
+    }
+
     /// Adds a stream to the current loop.
     pub(super) fn stream(&mut self) {
-        if self.dice.one_in(3) {
-            return self.bumped_pointer();
+        match self.dice.below(12) {
+            0..4 => return self.bumped_pointer(),
+            4 => return self.shifted_counter(),
+            _ => {}
         }
         let (ty, origin, scale) = (self.shape.address, self.origin(), self.scale());
         let counters = self.this_loop().counters.clone();

@@ -151,7 +151,7 @@ impl Body<'_, '_> {
 
     fn controlling_counter(&mut self, count: &str) {
         let (ty, step) = (self.dice.weighted(&[(3, Ty::I32), (1, Ty::I64)]), self.step());
-        let first = match self.dice.below(8) {
+        let first = match self.dice.below(9) {
             0..3 => ty.constant(0),
             // LLVM makes a counter end at zero, from above or from below.
             3 | 4 => format!("({ty}.sub {} {})", ty.constant(0), distance(ty, count, step)),
@@ -164,6 +164,11 @@ impl Body<'_, '_> {
     /// A test that holds for about `count` iterations, of `value` in place of the counter.
     pub(super) fn bound_test(&mut self, counter: &Counter, value: &str, count: &str) -> String {
         let Counter { ty, first, step, .. } = counter;
+        if self.dice.one_in(10) {
+            // Only wrapping ends it.
+            let order = if step.factor < 0 { "le" } else { "ge" };
+            return format!("({ty}.{order}_{} {value} {first})", self.dice.word("s u"));
+        }
         let mut end = format!("({ty}.add {first} {})", distance(*ty, count, *step));
         if self.dice.one_in(8) {
             // A `!=` exit is jumped over.
