@@ -2,7 +2,7 @@
 //!
 //! An `Engine` keeps most of its settings private, but writes them into every artifact.
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use cranelift_codegen::isa::{self, OwnedTargetIsa};
 use cranelift_codegen::settings::{self, Configurable};
 use object::read::elf::ElfFile64;
@@ -51,27 +51,33 @@ pub struct Loader {
 impl Loader {
     /// The inner error says why only Wasmtime's compiler can compile for this engine.
     pub fn of_engine(engine: &Engine) -> Result<Result<Loader, String>> {
-        let loader = Loader::of_artifact(&engine.precompile_module(b"\0asm\x01\0\0\0")?)?;
+        // The engine is of the release that hoist is linked with, whatever stamp it is told to write.
+        let loader = Loader::read(&engine.precompile_module(b"\0asm\x01\0\0\0")?, None)?;
         let dense_image_size = engine.get_memory_guaranteed_dense_image_size();
         Ok(loader.map(|loader| Loader { dense_image_size, ..loader }))
     }
 
     /// As [`of_engine`](Self::of_engine), for the engine that made `artifact`.
     pub fn of_artifact(artifact: &[u8]) -> Result<Result<Loader, String>> {
+        Loader::read(artifact, VERSION.split('.').next())
+    }
+
+    fn read(artifact: &[u8], stamp: Option<&str>) -> Result<Result<Loader, String>> {
         let not_artifact = "the model is not an artifact that Wasmtime compiled";
         let file = ElfFile64::<Endianness>::parse(artifact).context(not_artifact)?;
         let section = |name| -> Result<&[u8]> {
             Ok(file.section_by_name(name).context(not_artifact)?.data()?)
         };
         let engine = section(obj::ELF_WASM_ENGINE)?;
-        let recorded = decode(&file, engine, section(obj::ELF_WASMTIME_INFO)?).with_context(|| {
+        let recorded = decode(&file, engine, section(obj::ELF_WASMTIME_INFO)?, stamp).with_context(|| {
             format!(
                 "the model artifact is not in the format of Wasmtime {VERSION}, which this hoist \
                  is built for: move the host to that release, or build hoist against the host's"
             )
         })?;
         let triple: Triple = recorded.triple.parse().map_err(|error| anyhow!("{error}"))?;
-        if let Some(why) = unsupported(&triple, &recorded.tunables) {
+        let features = WasmFeatures::from_bits_retain(recorded.features);
+        if let Some(why) = unsupported(&triple, &recorded.tunables, features) {
             return Ok(Err(why));
         }
 
@@ -94,7 +100,7 @@ impl Loader {
         let bti = section(obj::ELF_WASM_BTI)?;
         Ok(Ok(Loader {
             tunables: recorded.tunables,
-            features: WasmFeatures::from_bits_retain(recorded.features),
+            features,
             dense_image_size: DENSE_IMAGE_SIZE,
             stock: stock.build()?,
             isa: isa.finish(settings::Flags::new(shared))?,
@@ -108,11 +114,16 @@ impl Loader {
 
 /// The stamp names only the major release. A patch with another format shows in the list of
 /// Cranelift's flags, or in metadata that does not decode.
-fn decode<'a>(file: &ElfFile64<Endianness>, engine: &'a [u8], info: &[u8]) -> Result<Recorded<'a>> {
-    let stamp = VERSION.split('.').next().unwrap_or_default().as_bytes();
-    let settings = engine.strip_prefix(&[0, stamp.len() as u8]).and_then(|s| s.strip_prefix(stamp));
-    let (recorded, rest): (Recorded, _) =
-        postcard::take_from_bytes(settings.context("it has another version stamp")?)?;
+fn decode<'a>(
+    file: &ElfFile64<Endianness>,
+    engine: &'a [u8],
+    info: &[u8],
+    stamp: Option<&str>,
+) -> Result<Recorded<'a>> {
+    let [0, length, rest @ ..] = engine else { bail!("it has another header") };
+    let (found, settings) = rest.split_at_checked((*length).into()).context("it is cut short")?;
+    ensure!(stamp.is_none_or(|stamp| stamp.as_bytes() == found), "it has another version stamp");
+    let (recorded, rest): (Recorded, _) = postcard::take_from_bytes(settings)?;
     let known = settings::Flags::new(settings::builder());
     let names = recorded.shared_flags.iter().map(|&(name, _)| name);
     ensure!(rest.is_empty() && names.eq(known.iter().map(|f| f.name)), "it has other settings");
@@ -129,7 +140,7 @@ fn decode<'a>(file: &ElfFile64<Endianness>, engine: &'a [u8], info: &[u8]) -> Re
     Ok(recorded)
 }
 
-fn unsupported(triple: &Triple, tunables: &Tunables) -> Option<String> {
+fn unsupported(triple: &Triple, tunables: &Tunables, features: WasmFeatures) -> Option<String> {
     let architecture = triple.architecture;
     if !TESTED_RELEASES.contains(&VERSION) {
         return Some(format!("hoist is not tested with Wasmtime {VERSION}"));
@@ -141,6 +152,8 @@ fn unsupported(triple: &Triple, tunables: &Tunables) -> Option<String> {
         (tunables.winch_callable, "Winch"),
         (tunables.debug_guest, "guest debugging"),
         (tunables.debug_native, "native debug information"),
+        (tunables.recording, "recording"),
+        (features.stack_switching(), "stack switching"),
     ];
     let (_, setting) = settings.into_iter().find(|&(is_on, _)| is_on)?;
     Some(format!("the engine uses {setting}"))
