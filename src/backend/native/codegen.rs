@@ -1,6 +1,6 @@
 //! From one function's IR to its machine code.
 
-use super::{Environment, lower::lower};
+use super::{Environment, lower, spectre};
 use crate::Declined;
 use crate::ir::Function;
 use cranelift_codegen::{CodegenError, Context, control::ControlPlane};
@@ -14,7 +14,8 @@ use wasmtime_cranelift::CompiledFunction;
 pub struct Codegen(Option<(Context, FunctionBuilderContext)>);
 
 impl Codegen {
-    /// `func` is what became of `body`. With `verify`, Cranelift checks what it is given.
+    /// `func` is what became of `body`. With `verify`, Cranelift checks what it is given, and the
+    /// Spectre property has to be proven.
     pub fn compile(
         &mut self,
         env: &Environment,
@@ -27,9 +28,11 @@ impl Codegen {
         let (mut context, mut builder) =
             self.0.take().unwrap_or_else(|| (Context::new(), FunctionBuilderContext::new()));
         context.clear();
-        lower(env, func, &mut context.func, &mut builder)?;
+        let origins = lower(env, func, &mut context.func, &mut builder)?;
         if verify {
             cranelift_codegen::verify_function(&context.func, isa).map_err(CodegenError::from)?;
+            spectre::check(env, &context.func, &origins)
+                .map_err(|error| Declined::Internal(error.to_string()))?;
         }
         context.compile(isa, &mut ControlPlane::default()).map_err(|error| error.inner)?;
         let mut code = context.take_compiled_code().expect("a function that has just compiled");

@@ -1,6 +1,7 @@
 //! One core module as Wasmtime lays it out, and the [`Target`] that follows from that.
 
 use super::Loader;
+use super::spectre::Region;
 use crate::target::{FuelCosts, Machine, MemoryLayout, Target};
 use std::sync::Arc;
 use wasmparser::Operator;
@@ -39,7 +40,18 @@ impl<'a> Environment<'a> {
         }
     }
 
-    fn layout(&self, memory: &Memory) -> MemoryLayout {
+    /// Whether the engine keeps accesses to `region` inside it on mispredicted paths.
+    pub fn hardens(&self, region: Region) -> bool {
+        let flags = self.loader.isa.flags();
+        match region {
+            Region::Memory(_) | Region::Data(_) => flags.enable_heap_access_spectre_mitigation(),
+            Region::Table(_) | Region::Elements(_) => {
+                flags.enable_table_access_spectre_mitigation()
+            }
+        }
+    }
+
+    pub fn layout(&self, memory: &Memory) -> MemoryLayout {
         let tunables = &self.loader.tunables;
         let sizes = MemoryTunables::new(tunables, MemoryKind::LinearMemory);
         MemoryLayout {

@@ -11,8 +11,10 @@ mod image;
 mod loader;
 mod lower;
 mod polish;
+pub mod spectre;
 
 pub use artifact::{Compile, build};
 pub use codegen::Codegen;
 pub use environment::Environment;
 pub use loader::Loader;
+pub use lower::lower;

@@ -4,6 +4,7 @@ use super::control::trap_code;
 use super::runtime::Place;
 use super::{ClifValues, Lowering};
 use crate::Declined;
+use crate::backend::native::spectre::Origin;
 use crate::ir::{Callee, Value};
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{F32, F64, I8X16, I32, I64};
@@ -112,6 +113,7 @@ impl Lowering<'_> {
         let ty = self.env.module.types[TypeIndex::from_u32(ty)].unwrap_module_type_index();
         let index = self.wide(index);
         let reference = self.table_get(table, index)?;
+        self.note(reference, Origin::Record);
         let layout = self.env.offsets.ptr.vm_func_ref();
         let mut flags = MemFlagsData::trusted();
         if self.has_signals() {

@@ -15,6 +15,7 @@ mod tables;
 mod vector;
 
 use super::Environment;
+use super::spectre::{Origin, Origins, Region};
 use crate::Declined;
 use crate::analysis::Cfg;
 use crate::ir::{Block, Const, Function, Inst, Numeric, Op, State, Type, Value};
@@ -42,18 +43,20 @@ struct Lowering<'a> {
     /// Each block's position in the layout.
     positions: SecondaryMap<Block, u32>,
     callees: FxHashMap<FuncKey, clif::FuncRef>,
+    origins: Origins,
     /// Whether the block being written is cold.
     cold: bool,
     /// The last instruction with an effect in this block.
     last_effect: Option<Inst>,
 }
 
+/// Also tells where the values that addresses are made of came from.
 pub fn lower(
     env: &Environment,
     func: &Function,
     out: &mut clif::Function,
     context: &mut FunctionBuilderContext,
-) -> Result<(), Declined> {
+) -> Result<Origins, Declined> {
     let params = func[func.entry()].params.iter().map(|&param| clif_type(func.ty(param)));
     out.signature = calls::signature(params, func.results.iter().map(|&ty| clif_type(ty)));
     let mut b = FunctionBuilder::new(out, context);
@@ -71,6 +74,7 @@ pub fn lower(
         blocks: SecondaryMap::with_capacity(func.block_count()),
         positions: SecondaryMap::with_capacity(func.block_count()),
         callees: FxHashMap::default(),
+        origins: Origins::new(),
         cold: false,
         last_effect: None,
     };
@@ -92,7 +96,7 @@ pub fn lower(
     }
     lowering.b.seal_all_blocks();
     lowering.b.finalize(env.loader.isa.frontend_config());
-    Ok(())
+    Ok(lowering.origins)
 }
 
 /// Whether values of this type point into the heap that the collector manages.
@@ -159,8 +163,14 @@ impl Lowering<'_> {
                 self.define_all(data.results(), &results);
                 return Ok(());
             }
-            Op::MemoryBase { memory, .. } => self.memory_base(memory),
-            Op::MemoryLength(memory) => self.memory_length(memory),
+            Op::MemoryBase { memory, .. } => {
+                let base = self.memory_base(memory);
+                self.note(base, Origin::Base(Region::Memory(memory)))
+            }
+            Op::MemoryLength(memory) => {
+                let length = self.memory_length(memory);
+                self.note(length, Origin::Length(Region::Memory(memory)))
+            }
             Op::MemorySize(memory) => {
                 let pages = self.memory_pages(memory);
                 self.narrow(pages, self.func.ty(data.result()))
@@ -218,9 +228,13 @@ impl Lowering<'_> {
                 self.write(place, value);
             }
             Op::MemoryFill(memory) => self.fill_memory(memory, args),
-            Op::MemoryCopy { to, from } => self.copy_memory(to, bulk::Source::Memory(from), args),
+            Op::MemoryCopy { to, from } => {
+                let source = self.memory_array(from);
+                self.copy_memory(to, source, args)
+            }
             Op::MemoryInit { memory, data } => {
-                self.copy_memory(memory, bulk::Source::Data(data), args)
+                let source = self.data_array(data);
+                self.copy_memory(memory, source, args)
             }
             Op::DataDrop(data) => self.drop_data(data),
             Op::TableSet(table) => self.table_set(table, args)?,
@@ -247,6 +261,11 @@ impl Lowering<'_> {
     /// Gives the instructions from here on the offset that a trap or a backtrace reports.
     fn blame(&mut self, offset: u32) {
         self.b.set_srcloc(SourceLoc::new(offset));
+    }
+
+    fn note(&mut self, value: clif::Value, origin: Origin) -> clif::Value {
+        self.origins.push((value, origin));
+        value
     }
 
     fn define(&mut self, value: Value, lowered: clif::Value) {

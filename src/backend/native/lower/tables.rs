@@ -4,10 +4,11 @@
 //! every other slot has its low bit set.
 
 use super::Lowering;
-use super::bulk::Array;
+use super::bulk::{Array, Count};
 use super::control::trap_code;
 use super::runtime::Place;
 use crate::Declined;
+use crate::backend::native::spectre::Region;
 use crate::ir::Value;
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{I8, I32, I64};
@@ -16,9 +17,6 @@ use wasmtime_environ::{
     BuiltinFunctionIndex as Builtin, ElemIndex, FUNCREF_INIT_BIT, PtrSize, TableIndex, Trap,
 };
 
-const SLOT_BITS: u8 = 3;
-/// A passive segment holds 16-byte values of any type.
-const SEGMENT_SLOT_BITS: u8 = 4;
 const FILLED: i64 = FUNCREF_INIT_BIT as i64;
 
 impl Lowering<'_> {
@@ -47,7 +45,7 @@ impl Lowering<'_> {
         let base = self.env.offsets.ptr.vm_table_definition().base();
         let definition = self.table_definition(table);
         let (base, length) = (self.read(I64, definition.field(base)), self.table_size(table));
-        Ok(Array { base, length, element_bits: SLOT_BITS, trap: Trap::TableOutOfBounds })
+        Ok(self.array(Region::Table(table), base, length))
     }
 
     /// The address of a slot, and the flags that make an access to it trap if there is none.
@@ -56,15 +54,14 @@ impl Lowering<'_> {
         table: u32,
         index: clif::Value,
     ) -> Result<(clif::Value, MemFlagsData), Declined> {
-        let Array { base, length, trap, .. } = self.slots(table)?;
+        let (Array { region, base, length }, trap) = (self.slots(table)?, Trap::TableOutOfBounds);
         let outside = self.b.ins().icmp(IntCC::UnsignedGreaterThanOrEqual, index, length);
-        let address = self.element(base, index, SLOT_BITS);
-        if !(self.has_signals() && self.mitigates_spectre(trap)) {
+        let address = self.element(region, base, index);
+        if !(self.has_signals() && self.env.hardens(region)) {
             self.trap_if(outside, trap);
             return Ok((address, MemFlagsData::trusted()));
         }
-        let null = self.b.ins().iconst(I64, 0);
-        let address = self.b.ins().select_spectre_guard(outside, null, address);
+        let address = self.zero_if(outside, address);
         Ok((address, MemFlagsData::trusted().with_trap_code(Some(trap_code(trap)))))
     }
 
@@ -101,13 +98,13 @@ impl Lowering<'_> {
         Ok(())
     }
 
-    /// Stores `count` references from `to` on. `next` gets the number of each, and gives where it
-    /// goes among them and what it is.
+    /// Stores `count` references in `table` from `to` on. `next` gets the number of each, and whether
+    /// that is past the last on a mispredicted path. It gives where it goes among them and what it is.
     fn store_each(
         &mut self,
-        to: clif::Value,
+        (table, to): (u32, clif::Value),
         count: clif::Value,
-        next: impl FnOnce(&mut Self, clif::Value) -> Result<[clif::Value; 2], Declined>,
+        next: impl FnOnce(&mut Self, clif::Value, clif::Value) -> Result<[clif::Value; 2], Declined>,
     ) -> Result<(), Declined> {
         let [test, body, done] = [self.cold; 3].map(|cold| self.new_block(cold));
         let (zero, number) = (self.b.ins().iconst(I64, 0), self.b.append_block_param(test, I64));
@@ -116,10 +113,9 @@ impl Lowering<'_> {
         let is_past = self.b.ins().icmp(IntCC::UnsignedGreaterThanOrEqual, number, count);
         self.b.ins().brif(is_past, done, &[], body, &[]);
         self.b.switch_to_block(body);
-        let safe_number = self.b.ins().select_spectre_guard(is_past, zero, number);
-        let [position, reference] = next(self, safe_number)?;
-        let address = self.element(to, position, SLOT_BITS);
-        let address = self.b.ins().select_spectre_guard(is_past, zero, address);
+        let [position, reference] = next(self, number, is_past)?;
+        let address = self.element(Region::Table(table), to, position);
+        let address = self.zero_if(is_past, address);
         let contents = self.slot_contents(reference);
         self.write(Place::at(address), contents);
         let number = self.b.ins().iadd_imm_s(number, 1);
@@ -129,9 +125,20 @@ impl Lowering<'_> {
     }
 
     pub fn fill_table(&mut self, table: u32, args: &[Value]) -> Result<(), Declined> {
-        let (mut count, slots) = (self.count(args[2]), self.slots(table)?);
-        let (to, reference) = (self.check_range(slots, args[0], &mut count), self.value(args[1]));
-        self.store_each(to, count.value, |_, number| Ok([number, reference]))
+        let (start, count) = (self.count(args[0]), self.count(args[2]));
+        self.fill_slots(table, start, count, args[1])
+    }
+
+    fn fill_slots(
+        &mut self,
+        table: u32,
+        start: Count,
+        mut count: Count,
+        reference: Value,
+    ) -> Result<(), Declined> {
+        let (slots, reference) = (self.slots(table)?, self.value(reference));
+        let to = self.check_range(slots, start, &mut count);
+        self.store_each((table, to), count.value, |_, number, _| Ok([number, reference]))
     }
 
     pub fn grow_table(&mut self, table: u32, args: &[Value]) -> Result<clif::Value, Declined> {
@@ -145,27 +152,27 @@ impl Lowering<'_> {
                 (owner, self.read(I32, import.field(layout.index())))
             }
         };
-        let (reference, more) = (self.value(args[0]), self.wide(args[1]));
+        let more = self.wide(args[1]);
         let old_size = self.ask(Builtin::table_grow(), &[owner, number, more], I64);
         let failed = self.b.ins().icmp_imm_s(IntCC::Equal, old_size, -1);
-        let (zero, base) = (self.b.ins().iconst(I64, 0), self.slots(table)?.base);
-        let count = self.b.ins().select_spectre_guard(failed, zero, more);
-        let to = self.element(base, old_size, SLOT_BITS);
-        self.store_each(to, count, |_, number| Ok([number, reference]))?;
+        let [start, count] = [old_size, more]
+            .map(|value| Count { value: self.zero_if(failed, value), may_be_huge: true });
+        self.fill_slots(table, start, count, args[0])?;
         Ok(old_size)
     }
 
     pub fn copy_table(&mut self, table: u32, source: u32, args: &[Value]) -> Result<(), Declined> {
-        let (mut count, slots) = (self.count(args[2]), self.slots(table)?);
-        let (to, slots) = (self.check_range(slots, args[0], &mut count), self.slots(source)?);
-        let (from, first) = (self.check_range(slots, args[1], &mut count), self.wide(args[1]));
+        let [start, source_start, mut count] = [0, 1, 2].map(|slot| self.count(args[slot]));
+        let (slots, source_slots) = (self.slots(table)?, self.slots(source)?);
+        let to = self.check_range(slots, start, &mut count);
+        let from = self.check_range(source_slots, source_start, &mut count);
         // Two indices can name one table, so the addresses decide the direction.
         let backwards = self.b.ins().icmp(IntCC::UnsignedGreaterThan, to, from);
         let last = self.b.ins().iadd_imm_s(count.value, -1);
-        self.store_each(to, count.value, |this, number| {
+        self.store_each((table, to), count.value, |this, number, _| {
             let mirrored = this.b.ins().isub(last, number);
             let position = this.b.ins().select(backwards, mirrored, number);
-            let index = this.b.ins().iadd(first, position);
+            let index = this.b.ins().iadd(source_start.value, position);
             Ok([position, this.table_get(source, index)?])
         })
     }
@@ -181,20 +188,21 @@ impl Lowering<'_> {
         elements: u32,
         args: &[Value],
     ) -> Result<(), Declined> {
-        let (mut count, slots) = (self.count(args[2]), self.slots(table)?);
-        let to = self.check_range(slots, args[0], &mut count);
-        let (base, length) = match self.passive_segment(elements) {
-            Some(segment) => (
-                self.ask(Builtin::passive_elem_segment_base(), &segment, I64),
-                self.ask(Builtin::passive_elem_segment_len(), &segment, I64),
-            ),
-            None => self.nothing(),
+        let [start, source_start, mut count] = [0, 1, 2].map(|slot| self.count(args[slot]));
+        let (slots, region) = (self.slots(table)?, Region::Elements(elements));
+        let to = self.check_range(slots, start, &mut count);
+        let segment = match self.passive_segment(elements) {
+            Some(segment) => {
+                let base = self.ask(Builtin::passive_elem_segment_base(), &segment, I64);
+                let length = self.ask(Builtin::passive_elem_segment_len(), &segment, I64);
+                self.array(region, base, length)
+            }
+            None => self.nothing(region),
         };
-        let trap = Trap::TableOutOfBounds;
-        let segment = Array { base, length, element_bits: SEGMENT_SLOT_BITS, trap };
-        let from = self.check_range(segment, args[1], &mut count);
-        self.store_each(to, count.value, |this, number| {
-            let address = this.element(from, number, SEGMENT_SLOT_BITS);
+        let from = self.check_range(segment, source_start, &mut count);
+        self.store_each((table, to), count.value, |this, number, is_past| {
+            let address = this.element(region, from, number);
+            let address = this.zero_if(is_past, address);
             Ok([number, this.read(I64, Place::at(address))])
         })
     }

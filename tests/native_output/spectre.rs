@@ -1,0 +1,235 @@
+//! The checker for the Spectre property accepts hoist's code, and rejects it once it is weakened.
+
+use cranelift_codegen::ir::{self as clif, InstBuilder, Opcode, types};
+use cranelift_frontend::FunctionBuilderContext;
+use hoist::backend::native::{Loader, build, lower, spectre};
+use hoist::host::Setting::{self, *};
+use hoist::ir::ModuleInfo;
+use hoist::job::Job;
+use wasmtime::Engine;
+
+use crate::{compile, strict};
+
+/// Changes one instruction, if it is of the right kind.
+type Mutation = fn(&mut clif::Function, clif::Inst) -> Option<()>;
+
+fn operands(func: &clif::Function, inst: clif::Inst, opcode: Opcode) -> Option<Vec<clif::Value>> {
+    (func.dfg.insts[inst].opcode() == opcode).then(|| func.dfg.inst_args(inst).to_vec())
+}
+
+/// The processor may predict a plain select.
+const UNGUARD: Mutation = |func, inst| {
+    let args = operands(func, inst, Opcode::SelectSpectreGuard)?;
+    func.replace(inst).select(args[0], args[1], args[2]);
+    Some(())
+};
+
+const SIGN_EXTEND: Mutation = |func, inst| {
+    let args = operands(func, inst, Opcode::Uextend)?;
+    (func.dfg.ctrl_typevar(inst) == types::I64)
+        .then(|| _ = func.replace(inst).sextend(types::I64, args[0]))
+};
+
+const UNMASK: Mutation = |func, inst| {
+    let args = operands(func, inst, Opcode::Band)?;
+    func.replace(inst).band(args[0], args[0]);
+    Some(())
+};
+
+const ONE_BYTE_ON: Mutation = |func, inst| move_access(func, inst, 1);
+const ONE_BYTE_BACK: Mutation = |func, inst| move_access(func, inst, -1);
+
+fn move_access(func: &mut clif::Function, inst: clif::Inst, by: i32) -> Option<()> {
+    let is_guests = !func.dfg.mem_flags[func.dfg.insts[inst].memflags()?].aligned();
+    let (clif::InstructionData::Load { offset, .. } | clif::InstructionData::Store { offset, .. }) =
+        &mut func.dfg.insts[inst]
+    else {
+        return None;
+    };
+    is_guests.then(|| *offset = (i32::from(*offset) + by).into())
+}
+
+/// Lowers the one function in a module, which the checker has to accept. Then applies `mutation`
+/// at each place in turn, and counts the mutants that are rejected and that are accepted.
+fn verdicts(setting: Setting, fields: &str, mutation: Mutation) -> (usize, usize) {
+    let engine = Engine::new(&setting.config().unwrap()).unwrap();
+    let loader = Loader::of_engine(&engine).unwrap().unwrap();
+    let (wasm, mut counts) = (wat::parse_str(format!("(module {fields})")).unwrap(), (0, 0));
+    build(&loader, &wasm, &mut |env, bodies| {
+        let (module, target) = (ModuleInfo::read(&wasm)?, env.target());
+        let job = Job { module: &module, module_number: 0, target: &target, options: &strict() };
+        let mut func = clif::Function::new();
+        let (origins, _) = job.run(0, &bodies[0], |optimized| {
+            lower(env, &optimized.func, &mut func, &mut FunctionBuilderContext::new()).map(Some)
+        })?;
+        let origins = origins.expect("a function that is not declined");
+        spectre::check(env, &func, &origins).unwrap_or_else(|error| panic!("{error}\n{func}"));
+        for inst in func.layout.blocks().flat_map(|block| func.layout.block_insts(block)) {
+            let mut mutant = func.clone();
+            match mutation(&mut mutant, inst).map(|()| spectre::check(env, &mutant, &origins)) {
+                Some(Err(_)) => counts.0 += 1,
+                Some(Ok(())) => counts.1 += 1,
+                None => {}
+            }
+        }
+        Ok(Vec::new())
+    })
+    .unwrap();
+    counts
+}
+
+#[track_caller]
+fn assert_rejects_all(setting: Setting, fields: &str, mutation: Mutation) {
+    let (rejected, accepted) = verdicts(setting, fields, mutation);
+    assert!(
+        rejected > 0 && accepted == 0,
+        "{accepted} pass, {rejected} fail at {setting}: {fields}"
+    );
+}
+
+/// A module whose function has three parameters of the memory's index type.
+fn function(index: &str, pages: u32, body: &str) -> String {
+    let body = body.replace("ix", index);
+    format!(
+        "(memory {index} {pages}) (table {index} 3 funcref) (data $bytes \"abc\") (elem $funcs func 0)
+        (func (param $p {index}) (param $q {index}) (param $n {index}) {body})"
+    )
+}
+
+const STORE: &str = "(i32.store offset=100 (local.get $p) (i32.const 1))";
+
+/// A loop of `$n` stores, each `step` after the last.
+fn stream(step: &str) -> String {
+    format!(
+        "(loop {STORE} (local.set $p (ix.add (local.get $p) {step}))
+            (br_if 0 (ix.ne (local.tee $n (ix.sub (local.get $n) (ix.const 1))) (ix.const 0))))"
+    )
+}
+
+#[test]
+fn an_access_needs_its_mask() {
+    for pages in [0, 1] {
+        for setting in [Bounds, GuardOnly, FixedReservation] {
+            assert_rejects_all(setting, &function("i32", pages, STORE), UNGUARD);
+        }
+        for setting in [Default, Bounds] {
+            assert_rejects_all(setting, &function("i64", pages, STORE), UNGUARD);
+        }
+    }
+}
+
+#[test]
+fn a_table_needs_its_mask_at_every_layout() {
+    for body in ["(call_indirect (local.get $p))", "(table.set (local.get $p) (ref.null func))"] {
+        for index in ["i32", "i64"] {
+            assert_rejects_all(Default, &function(index, 1, body), UNGUARD);
+        }
+    }
+}
+
+#[test]
+fn a_bulk_operator_needs_its_pointers_and_its_count_masked() {
+    for body in [
+        "(memory.fill (local.get $p) (i32.const 0) (local.get $n))",
+        "(memory.copy (local.get $p) (local.get $q) (local.get $n))",
+        "(table.fill (local.get $p) (ref.null func) (local.get $n))",
+    ] {
+        assert_rejects_all(Bounds, &function("i32", 1, body), UNGUARD);
+        assert_rejects_all(Default, &function("i64", 1, body), UNGUARD);
+    }
+    for body in [
+        "(memory.init $bytes (local.get $p) (local.get $q) (local.get $n))",
+        "(table.init $funcs (local.get $p) (local.get $q) (local.get $n))",
+    ] {
+        assert_rejects_all(Bounds, &function("i32", 1, body), UNGUARD);
+    }
+}
+
+#[test]
+fn an_index_must_not_be_wider_than_the_guard_allows() {
+    assert_rejects_all(Default, &function("i32", 1, STORE), SIGN_EXTEND);
+    // These have no check, because the index is small. The first folds its shift into the address.
+    let scaled = "(i32.shl (i32.and (local.get $p) (i32.const 0xfffffff)) (i32.const 3))";
+    let small = "(ix.and (local.get $p) (ix.const 0xfffc))";
+    for (setting, index, at) in
+        [(Default, "i32", scaled), (Bounds, "i32", small), (Default, "i64", small)]
+    {
+        let fields = function(index, 1, &format!("(i32.store {at} (i32.const 1))"));
+        assert_rejects_all(setting, &fields, UNMASK);
+    }
+}
+
+#[test]
+fn a_fast_loop_needs_its_start_its_count_and_its_counter_clamped() {
+    for step in
+        ["(ix.const 4)", "(ix.const 12)", "(ix.const 28)", "(ix.const -4)", "(local.get $q)"]
+    {
+        for (index, pages) in [("i32", 1), ("i32", 0), ("i64", 1)] {
+            let fields = function(index, pages, &stream(step));
+            // The guards that only count iterations and fuel have no part in the proof.
+            let (rejected, _) = verdicts(Sandbox, &fields, UNGUARD);
+            assert!(rejected >= 4, "only {rejected} guards are needed in {fields}");
+        }
+    }
+}
+
+#[test]
+fn bounds_are_exact_to_the_byte() {
+    let store = "(i32.store (local.get $p) (i32.const 1))";
+    for index in ["i32", "i64"] {
+        for mutation in [ONE_BYTE_ON, ONE_BYTE_BACK] {
+            assert_rejects_all(Bounds, &function(index, 1, store), mutation);
+            // The slow copy's store, and the fast copy's at that end of a round.
+            let fields = function(index, 1, &stream("(ix.const 4)").replace("offset=100", ""));
+            assert!(verdicts(Bounds, &fields, mutation).0 >= 2, "{fields}");
+        }
+    }
+}
+
+#[test]
+fn a_constant_index_and_streams_that_share_a_stride_are_understood() {
+    let constant = STORE.replace("(local.get $p)", "(ix.const 70000)");
+    assert_rejects_all(Bounds, &function("i32", 0, &constant), UNGUARD);
+    // No memory is this long, so the address is always null.
+    let far = STORE.replace("(local.get $p)", "(ix.const 0xa000000000000000)");
+    assert_rejects_all(Bounds, &function("i64", 0, &far), UNGUARD);
+    let second = "(i32.store (ix.add (local.get $p) (local.get $q)) (i32.const 2))";
+    let body = stream("(local.get $q)").replace(STORE, &format!("{STORE} {second} {constant}"));
+    for pages in [0, 1] {
+        assert!(verdicts(Bounds, &function("i32", pages, &body), UNGUARD).0 >= 8);
+    }
+}
+
+#[test]
+fn an_index_that_stays_in_a_wide_register_is_still_narrow() {
+    let body = "(loop (if (local.get $q) (then (local.set $p (i32.load (local.get $p)))))
+        (br_if 0 (i32.load offset=4 (local.get $p))))";
+    assert!(verdicts(Default, &function("i32", 1, body), SIGN_EXTEND).0 > 0);
+}
+
+#[test]
+fn a_remainder_is_as_good_as_a_mask() {
+    let engine = Engine::new(&Sandbox.config().unwrap()).unwrap();
+    for divisor in [3, 7, 10, 641, 16_383] {
+        for index in ["i32", "i64"] {
+            let slot =
+                format!("(ix.rem_u (ix.mul (local.get $n) (local.get $n)) (ix.const {divisor}))");
+            let at = format!("(ix.add (local.get $p) (ix.shl {slot} (ix.const 2)))");
+            let body =
+                stream("(ix.const 0)").replace(STORE, &format!("(i32.store {at} (i32.const 1))"));
+            let module = format!("(module {})", function(index, 1, &body));
+            assert_eq!(compile(&engine, module).report.rewritten, 1);
+        }
+    }
+}
+
+#[test]
+fn nothing_is_asked_of_an_engine_without_the_mitigation() {
+    assert_eq!(verdicts(NoSignals, &function("i32", 1, STORE), SIGN_EXTEND), (0, 1));
+
+    let mut config = Sandbox.config().unwrap();
+    // SAFETY: this is one of Cranelift's own flags, and the code is never run.
+    unsafe { config.cranelift_flag_set("enable_heap_access_spectre_mitigation", "false") };
+    let module = format!("(module {})", function("i32", 0, &stream("(ix.const 0)")));
+    assert_eq!(compile(&Engine::new(&config).unwrap(), module).report.rewritten, 1);
+}
