@@ -97,7 +97,10 @@ impl World {
             Request::Inspect { instance } => return self.inspect(instance),
             Request::Ration { budget, interval } => {
                 (self.budget, self.interval) = (budget, interval);
-                self.store.fuel_async_yield_interval(interval)?;
+                // Even `None` would forbid synchronous calls from here on.
+                if interval.is_some() {
+                    self.store.fuel_async_yield_interval(interval)?;
+                }
             }
         }
         Ok(Vec::new())
