@@ -151,11 +151,17 @@ impl Body<'_, '_> {
 
     fn controlling_counter(&mut self, count: &str) {
         let (ty, step) = (self.dice.weighted(&[(3, Ty::I32), (1, Ty::I64)]), self.step());
-        let first = match self.dice.below(9) {
+        let first = match self.dice.below(11) {
             0..3 => ty.constant(0),
             // LLVM makes a counter end at zero, from above or from below.
             3 | 4 => format!("({ty}.sub {} {})", ty.constant(0), distance(ty, count, step)),
             5 => ty.constant(self.dice.edge()),
+            // It wraps halfway, as a signed number or as an unsigned one.
+            6..9 => {
+                let sign = if ty == Ty::I32 { 1 << 31 } else { i64::MIN };
+                let half = distance(ty, &format!("(i32.shr_u {count} (i32.const 1))"), step);
+                format!("({ty}.sub {} {half})", ty.constant(self.dice.pick(&[sign, sign, 0])))
+            }
             _ => ty.resize(Ty::I64, "(local.get $start)", false),
         };
         self.counter(ty, &first, step);
