@@ -4,7 +4,7 @@
 //!
 //! A case is a module whose comments hold a script. Each `;; call: EXPORT ARGS..` line is a call,
 //! made in order on one instance. It returns, unless a `;;   traps: CODE` line follows. An imported
-//! function is one that the checker makes up: see `src/check/side.rs`.
+//! function is one that the checker makes up: see `src/check/imports.rs`.
 //!
 //! A line `;; expect: SETTING FUNCTION PASS VERB TEXT` is about the remarks of a pass that contain
 //! the text. The verb is `does`, `refuses` or `never`. The setting `wasm` stands for `hoist opt`.
