@@ -19,6 +19,10 @@ const WARM_UP: u64 = 4;
 
 /// Refuses a plan that would not pay, or else keeps its guard away from short runs of the loop.
 pub fn weigh(plan: &mut Plan, func: &Function, target: &Target) -> Result<(), &'static str> {
+    // The engine's checks stay in Wasm, and unrolling alone is not worth its size there.
+    if target.machine.is_none() && !plan.exits.iter().any(|exit| exit.is_rare(func)) {
+        return Err("the loop has no check of its own that a fast copy would lose");
+    }
     let drops_checks = plan.streams.iter().any(|stream| is_checked(func, stream));
     let saving = saving_per_round(plan, func, target);
     if saving * LEAST_SHARE < plan.size * plan.unroll {
@@ -63,7 +67,9 @@ fn check_cost(func: &Function, stream: &Stream) -> u64 {
 fn saving_per_round(plan: &Plan, func: &Function, target: &Target) -> u64 {
     let checks: u64 = plan.streams.iter().map(|stream| check_cost(func, stream)).sum();
     let polls = u64::from(plan.polls.fuel.is_some()) + 2 * u64::from(plan.polls.epoch);
-    let each_iteration = checks + polls + (plan.exits.len() + plan.derived.len()) as u64;
+    // A machine fuses a comparison with its branch. Wasm is billed for both.
+    let exits = plan.exits.len() * if target.machine.is_some() { 1 } else { 2 };
+    let each_iteration = checks + polls + (exits + plan.derived.len()) as u64;
     let moves = plan.streams.iter().any(|stream| !stream.step.is_zero());
     let clamps = moves && target.machine.as_ref().is_some_and(|machine| machine.spectre);
     (each_iteration * plan.unroll).saturating_sub(2 + 2 * u64::from(clamps))

@@ -26,6 +26,12 @@ pub struct Exit {
     pub test: Test,
 }
 
+impl Exit {
+    pub fn is_rare(&self, func: &Function) -> bool {
+        func[func[self.block].terminator.edges[1 - self.stay].to].cold
+    }
+}
+
 pub fn find(func: &Function, induction: &Induction, region: &Region) -> Vec<Exit> {
     let counted = |&block: &Block| {
         let terminator = Some(&func[block].terminator).filter(|t| t.flow == Flow::Branch)?;

@@ -62,12 +62,7 @@ impl Plan {
         }
         let induction = Induction::new(func, cfg, &region.blocks);
         let exits = exits::find(func, &induction, &region);
-        let is_rare = |exit: &Exit| func[func[exit.block].terminator.edges[1 - exit.stay].to].cold;
-        let is_expected = |exit: &Exit| !is_rare(exit) && !exit.test.is_invariant();
-        // The engine's checks stay in Wasm, and unrolling alone is not worth its size there.
-        if target.machine.is_none() && !exits.iter().any(is_rare) {
-            return Err("the loop has no check of its own that a fast copy would lose");
-        }
+        let is_expected = |exit: &Exit| !exit.is_rare(func) && !exit.test.is_invariant();
         let streams =
             target.machine.iter().flat_map(|m| streams::find(func, cfg, &induction, &region, m));
         let mut plan = Plan {
