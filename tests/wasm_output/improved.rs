@@ -1,7 +1,9 @@
 //! Which functions get new code when all passes run.
 
 use crate::{bodies, compare, options};
+use hoist::backend::wasm::code::bill;
 use hoist::{Passes, Rewrite};
+use wasmparser::{BinaryReader, FunctionBody};
 
 /// The size of the one function in `module`, before and after the default passes.
 fn sizes(module: &str, calls: &[&str]) -> (usize, usize) {
@@ -62,4 +64,25 @@ fn a_copy_stays_off_the_path_that_does_not_need_it() {
     compare(module, &output, &["f 0 3", "f 1 3"]).unwrap();
     let text = wasmprinter::print_bytes(output).unwrap();
     assert!(text.find("local.get 1") > text.find("if"), "{text}");
+}
+
+#[test]
+fn an_operator_is_billed_by_where_it_leads() {
+    let bill = |code: &str| {
+        let module = wat::parse_str(format!("(module (func (param i32) {code}))")).unwrap();
+        bill(&FunctionBody::new(BinaryReader::new(bodies(&module)[0], 0))).unwrap()
+    };
+    let (one, again) = ("(drop (i32.const 1))", "(br_if 0 (local.get 0))");
+    let weight = |code: &str| bill(&code.replace('?', one)) - bill(&code.replace('?', ""));
+    let once = weight("?");
+    assert_eq!(weight(&format!("(loop ? {again})")), 8 * once);
+    assert_eq!(weight(&format!("(loop (loop ? {again}) {again})")), 64 * once);
+    assert_eq!(weight(&format!("(loop {again} ?)")), once);
+    assert_eq!(weight(&format!("(loop {again} (loop ? {again}))")), 8 * once);
+    assert_eq!(weight("(loop (if (local.get 0) (then ? return) (else (br 1))))"), once);
+    assert_eq!(weight("(loop (if (local.get 0) (then ?) (else return)) (br 0))"), 8 * once);
+    assert_eq!(weight("(loop ? (br_table 0 1 (local.get 0)))"), 8 * once);
+    assert_eq!(weight("(loop (if (local.get 0) (then ? unreachable)) (br 0))"), once / 64);
+    let deep = format!("{} ? {}", "(loop ".repeat(40), format!("{again})").repeat(40));
+    assert_eq!(weight(&deep), 8u64.pow(10) * once);
 }
