@@ -4,7 +4,8 @@ use crate::backend::wasm::code::{bill, emit};
 use crate::backend::wasm::container::{Container, CoreModule, NewCode, rebuild};
 use crate::ir::ModuleInfo;
 use crate::job::{Job, Optimized};
-use crate::target::Target;
+use crate::parse::uses_simd;
+use crate::target::{Target, Vectors};
 use crate::{Declined, Options, Output, Report, Rewrite, to_binary};
 use anyhow::Result;
 use rayon::prelude::*;
@@ -38,7 +39,11 @@ fn optimize_module(
     report: &mut Report,
 ) -> Result<NewCode> {
     let info = ModuleInfo::read(module.bytes())?;
-    let job = Job { module: &info, module_number, target: &Target::default(), options };
+    let has_simd =
+        || module.functions().into_par_iter().any(|index| uses_simd(&module.body(index)));
+    let vectors = (options.enable_simd || has_simd()).then_some(Vectors::NARROW);
+    let target = Target { vectors, ..Target::default() };
+    let job = Job { module: &info, module_number, target: &target, options };
     let mut code = NewCode::new(module);
     for first in module.functions().step_by(BATCH) {
         let batch = (first..module.functions().end).into_par_iter().take(BATCH);

@@ -14,6 +14,10 @@ pub struct Options {
     pub keep_ir: bool,
     /// Which of the optional passes run.
     pub passes: Passes,
+    /// Lets Wasm output use SIMD even if the input does not.
+    pub enable_simd: bool,
+    /// The widest vectors that machine code may use, in bits. `None` is the widest that it can.
+    pub vector_bits: Option<u32>,
     /// Transform wherever that is legal, even where it does not pay. For testing.
     pub eager: bool,
     /// Stops transforming part of the way through, to find the step that causes a fault.

@@ -1,6 +1,6 @@
 //! From Wasm to an artifact that Wasmtime loads.
 
-use crate::backend::native::{Codegen, Environment, Loader, build};
+use crate::backend::native::{Code, Codegen, Environment, Loader, build};
 use crate::ir::ModuleInfo;
 use crate::job::Job;
 use crate::{Options, Output, Report, to_binary};
@@ -9,7 +9,6 @@ use rayon::ThreadPoolBuilder;
 use rayon::prelude::*;
 use wasmparser::{FunctionBody, Parser, Payload};
 use wasmtime::Engine;
-use wasmtime_cranelift::CompiledFunction;
 
 /// The release of Wasmtime that artifacts are made for.
 pub const WASMTIME_VERSION: &str = wasmtime_environ::VERSION;
@@ -74,8 +73,9 @@ fn compile_module(
     bodies: &[FunctionBody],
     options: &Options,
     report: &mut Report,
-) -> Result<Vec<Option<Box<CompiledFunction>>>> {
-    let (module, target) = (ModuleInfo::read(env.translation.wasm)?, env.target());
+) -> Result<Vec<Option<Code>>> {
+    let (module, target) =
+        (ModuleInfo::read(env.translation.wasm)?, env.target(options.vector_bits));
     let module_number = env.module.module_index.as_u32();
     let job = Job { module: &module, module_number, target: &target, options };
     let numbered = bodies.par_iter().enumerate();

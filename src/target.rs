@@ -1,6 +1,6 @@
 //! What the output is for: which checks it carries, and how its memories are laid out.
 
-use crate::ir::{Builder, Op, Type, Value};
+use crate::ir::{Builder, IntOp, Kernel, ModuleInfo, Op, Type, Value, Width};
 use std::sync::Arc;
 use wasmparser::Operator;
 
@@ -18,6 +18,41 @@ pub struct Target {
     pub epochs: bool,
     /// Set if the code addresses memory itself.
     pub machine: Option<Machine>,
+    /// Set if loops may be vectorized.
+    pub vectors: Option<Vectors>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Vectors {
+    /// The most groups of 128 bits in a kernel.
+    pub groups: usize,
+    /// Whether the back end takes this kernel, which has more than one.
+    pub accepts: fn(&Kernel) -> bool,
+}
+
+impl Vectors {
+    /// Those of Wasm itself.
+    pub const NARROW: Vectors = Vectors { groups: 1, accepts: |_| false };
+}
+
+impl Target {
+    /// One for each of the module's memories.
+    pub fn layouts(&self, module: &ModuleInfo) -> Vec<MemoryLayout> {
+        let portable = |memory: &wasmparser::MemoryType| {
+            let page_bits = memory.page_size_log2.unwrap_or(16);
+            MemoryLayout {
+                minimum: memory.initial.saturating_mul(1 << page_bits),
+                maximum: u64::MAX,
+                reservation: 0,
+                guard: 0,
+                paged: false,
+                moves: false,
+                indexed: Width::of(memory.index_type()).map(|width| (width, page_bits)),
+            }
+        };
+        let layouts = self.machine.as_ref().map(|machine| machine.memories.clone());
+        layouts.unwrap_or_else(|| module.memories.iter().map(portable).collect())
+    }
 }
 
 #[derive(Clone)]
@@ -51,6 +86,9 @@ pub struct MemoryLayout {
     pub paged: bool,
     /// Whether its host address can change when it grows.
     pub moves: bool,
+    /// In Wasm output there are no host addresses, and indices stand in for them. Then this has
+    /// their width, and the base-2 logarithm of the page size.
+    pub indexed: Option<(Width, u32)>,
 }
 
 impl MemoryLayout {
@@ -69,11 +107,19 @@ impl MemoryLayout {
 
     /// Emits the current host address of `memory`, which has this layout.
     pub fn base(&self, b: &mut Builder, memory: u32) -> Value {
-        b.value(Op::MemoryBase { memory, fixed: !self.moves }, &[], Type::I64)
+        match self.indexed {
+            Some(_) => b.i64(0),
+            None => b.value(Op::MemoryBase { memory, fixed: !self.moves }, &[], Type::I64),
+        }
     }
 
     /// Emits the current length of `memory`, which has this layout.
     pub fn length(&self, b: &mut Builder, memory: u32) -> Value {
+        if let Some((width, page_bits)) = self.indexed {
+            let pages = b.value(Op::MemorySize(memory), &[], width.ty());
+            let pages = b.resize(pages, Width::W64);
+            return b.int_imm(IntOp::Shl, pages, page_bits.into());
+        }
         match self.minimum == self.maximum {
             true => b.i64(self.minimum),
             false => b.value(Op::MemoryLength(memory), &[], Type::I64),

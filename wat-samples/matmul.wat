@@ -5,7 +5,7 @@
 ;; call: matmul 262000 0 4096 12
 ;;   traps: MemoryOutOfBounds
 ;; expect: sandbox matmul hoist does moved an invariant
-;; expect: sandbox matmul version does 3 accesses strided and unchecked
+;; expect: sandbox matmul vectorize does 3 accesses strided and unchecked
 (module
   (memory (export "memory") 4)
 

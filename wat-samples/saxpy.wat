@@ -6,7 +6,7 @@
 ;; call: dot 65000 0 200
 ;;   traps: MemoryOutOfBounds
 ;; expect: sandbox saxpy rotate does moved the test to the bottom
-;; expect: sandbox saxpy version does unrolled 4 times, 3 accesses strided and unchecked
+;; expect: sandbox saxpy vectorize does 3 accesses strided and unchecked, 1 exits counted, no fuel check
 ;; expect: epoch dot version does no epoch check
 ;; expect: wasm dot rotate does moved the test to the bottom
 (module

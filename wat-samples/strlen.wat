@@ -4,7 +4,7 @@
 ;; call: strlen 65400
 ;; call: strlen 65500
 ;;   traps: MemoryOutOfBounds
-;; expect: sandbox strlen version does no fuel check
+;; expect: sandbox strlen vectorize does no fuel check
 ;; expect: default strlen version never fast copy
 (module
   (memory (export "memory") 1)

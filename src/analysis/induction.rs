@@ -36,7 +36,9 @@ pub struct Induction {
 
 impl Induction {
     /// `blocks` are in reverse postorder, from the header to the source of the one back edge.
-    pub fn new(func: &Function, cfg: &Cfg, blocks: &[Block]) -> Induction {
+    /// The `steady` values in them are taken for invariants. So is a parameter that is given one,
+    /// and whoever relies on that has to test that it starts with the same value.
+    pub fn new(func: &Function, cfg: &Cfg, blocks: &[Block], steady: &[Value]) -> Induction {
         let mut this = Induction { sums: Default::default(), stepping: Default::default() };
         let covered: FxHashSet<Block> = blocks.iter().copied().collect();
         let mut extensions = Vec::new();
@@ -50,7 +52,7 @@ impl Induction {
                 this.sums.insert(param, common.unwrap_or(Linear::value(width, param)));
             }
             for inst in func[block].insts.iter().map(|&inst| &func[inst]) {
-                for result in inst.results() {
+                for result in inst.results().filter(|result| !steady.contains(result)) {
                     let Some(width) = Width::of(func.ty(result)) else { continue };
                     let sum = this.combine(func, cfg, inst).filter(|s| s.terms.len() <= MOST_TERMS);
                     this.sums.insert(result, sum.unwrap_or(Linear::value(width, result)));
@@ -65,7 +67,8 @@ impl Induction {
         let back_edge = &func[cfg.entries_and_back_edges(blocks[0]).1[0]];
         for (&param, &next) in func[blocks[0]].params.iter().zip(&back_edge.args) {
             let Some(now) = this.sums.get(&param) else { continue };
-            let step = this.sum(func, next).minus(now);
+            let after = if steady.contains(&next) { now.clone() } else { this.sum(func, next) };
+            let step = after.minus(now);
             if step.terms.iter().all(|(value, _)| !this.sums.contains_key(value)) {
                 this.stepping.insert(param, Atom::Counter { step });
             }

@@ -6,7 +6,7 @@ use smallvec::{SmallVec, smallvec};
 /// `constant + Σ factor × value`, modulo `2^width`. That is exact whatever wraps on the way.
 ///
 /// In a 32-bit sum, a 64-bit value stands for its low half.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Linear {
     pub width: Width,
     pub constant: u64,

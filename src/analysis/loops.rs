@@ -16,6 +16,7 @@ struct LoopData {
     first: u32,
     size: u32,
     own_blocks: Vec<Block>,
+    children: Vec<Loop>,
 }
 
 pub struct Loops {
@@ -43,6 +44,7 @@ impl Loops {
                 first: 0,
                 size: 1,
                 own_blocks,
+                children: Vec::new(),
             });
             outward.push(this);
             innermost[header.index()] = Some(this);
@@ -60,6 +62,7 @@ impl Loops {
                 if inner != this {
                     outward[inner] = this;
                     loops[inner].parent = Some(this);
+                    loops[this].children.push(inner);
                     loops[this].size += loops[inner].size;
                     work.extend(cfg.entries_and_back_edges(loops[inner].header).0);
                 }
@@ -109,6 +112,11 @@ impl Loops {
 
     pub fn parent(&self, this: Loop) -> Option<Loop> {
         self.loops[this].parent
+    }
+
+    /// The loops directly in it.
+    pub fn children(&self, this: Loop) -> &[Loop] {
+        &self.loops[this].children
     }
 
     /// Whether no loop is nested in it.

@@ -57,7 +57,12 @@ fn optimizer_flags(options: &Options) -> impl Iterator<Item = String> {
         options.limit.map(|Limit { function, steps }| format!("--limit={function:#x}:{steps}"));
     let (strict, verify) =
         (options.strict.then(|| "--strict".into()), options.verify.then(|| "--verify".into()));
-    [strict, verify, passes, rewrite, limit].into_iter().flatten()
+    let (eager, simd) = (
+        options.eager.then(|| "--eager".into()),
+        options.enable_simd.then(|| "--enable=simd".into()),
+    );
+    let bits = options.vector_bits.map(|bits| format!("--vector-bits={bits}"));
+    [strict, verify, passes, simd, bits, eager, rewrite, limit].into_iter().flatten()
 }
 
 fn quote(word: &str) -> Cow<'_, str> {

@@ -89,6 +89,7 @@ impl Sources {
             passes.retain(|_| !dice.one_in(rarity));
         }
         let (passes, seed) = (passes.into_iter().map(String::from).collect(), dice.below(1 << 16));
+        let (eager, vector_bits) = (dice.one_in(2), dice.one_in(3).then_some(128));
         let (module, calls) = match source {
             Source::Nests => {
                 let (text, calls) = nests::module(dice);
@@ -98,6 +99,6 @@ impl Sources {
             Source::Mutants => (mutate::module(self.originals.excerpt(dice), dice), Vec::new()),
         };
         let (seed, setting) = (seed as u64, setting.to_string());
-        (source, Trial { module, calls, seed, setting, flags, passes })
+        (source, Trial { module, calls, seed, setting, flags, passes, eager, vector_bits })
     }
 }

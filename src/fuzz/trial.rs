@@ -29,6 +29,9 @@ pub struct Trial {
     pub flags: Vec<String>,
     /// The optional passes that run.
     pub passes: Vec<String>,
+    /// As in [`Options`].
+    pub eager: bool,
+    pub vector_bits: Option<u32>,
 }
 
 /// What a trial that passed has tested.
@@ -109,7 +112,18 @@ impl Trial {
             false => Passes::Only(self.passes.clone()),
         };
         let (strict, verify, remarks, rewrite) = (true, true, true, Rewrite::All);
-        Options { strict, verify, remarks, passes, rewrite, ..Options::default() }
+        let (Trial { eager, vector_bits, .. }, enable_simd) = (self.clone(), true);
+        Options {
+            strict,
+            verify,
+            remarks,
+            passes,
+            rewrite,
+            eager,
+            vector_bits,
+            enable_simd,
+            ..Options::default()
+        }
     }
 
     /// The text of the module, under comments on how it fails and on how to repeat that from `file`.

@@ -46,6 +46,12 @@ pub struct OptimizerFlags {
     /// Run no optional pass
     #[arg(long, group = "passes")]
     no_passes: bool,
+    /// Let Wasm output use a feature that the input does not
+    #[arg(long, value_name = "FEATURE", value_parser = ["simd"])]
+    enable: Vec<String>,
+    /// Use no wider vectors in machine code
+    #[arg(long, value_name = "BITS", value_parser = PossibleValuesParser::new(["128", "256"]).try_map(|bits| bits.parse::<u32>()))]
+    vector_bits: Option<u32>,
     /// Transform wherever that is legal, even where it does not pay
     #[arg(long)]
     eager: bool,
@@ -66,8 +72,19 @@ impl OptimizerFlags {
         } else {
             Passes::Without(self.skip_passes.clone())
         };
-        let Self { strict, verify, eager, limit, rewrite, .. } = *self;
-        Options { strict, verify, passes, eager, limit, rewrite, ..Options::default() }
+        let Self { strict, verify, vector_bits, eager, limit, rewrite, .. } = *self;
+        let enable_simd = !self.enable.is_empty();
+        Options {
+            strict,
+            verify,
+            passes,
+            enable_simd,
+            vector_bits,
+            eager,
+            limit,
+            rewrite,
+            ..Options::default()
+        }
     }
 }
 

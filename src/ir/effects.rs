@@ -126,7 +126,8 @@ impl Op {
             Op::DataDrop(_) | Op::ElemDrop(_) => writes(State::TABLES),
             Op::FuelLoad => reads(State::FUEL),
             Op::FuelStore => writes(State::FUEL),
-            Op::EpochDeadline => reads(State::EPOCH),
+            Op::EpochDeadline | Op::PollCount => reads(State::EPOCH),
+            Op::Kernel { .. } => reads(State::MEMORY | State::SHAPE) | writes(State::MEMORY),
             // Counting this as a write keeps it from being merged or hoisted.
             Op::EpochNow => writes(State::EPOCH),
             Op::TrapIf(_) => traps,

@@ -1,6 +1,6 @@
 //! A function's blocks, instructions and values.
 
-use super::{Callee, Op, Trap, Type, Width};
+use super::{Callee, Kernel, Op, Trap, Type, Width};
 use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
@@ -180,6 +180,8 @@ pub struct BlockData {
     pub terminator: Terminator,
     /// Expected to run hardly ever, so it belongs out of line.
     pub cold: bool,
+    /// It heads a loop that versioning has made, or has left only a few iterations.
+    pub settled: bool,
     /// The offset in the input of the operator that opens it. Remarks name a loop by this.
     pub offset: u32,
 }
@@ -192,6 +194,8 @@ pub struct Function {
     /// The blocks in the order they should be emitted, all reachable between passes. The first is
     /// the entry: no edge leads to it, and its parameters are the function's.
     pub layout: Vec<Block>,
+    /// What [`Op::Kernel`] refers to.
+    pub kernels: Vec<Kernel>,
     /// Whether a native back end may rework the machine code that it makes of this.
     pub polish: bool,
     blocks: PrimaryMap<Block, BlockData>,
@@ -272,8 +276,15 @@ impl Function {
     /// Makes an empty block that is not yet in the layout.
     pub fn new_block(&mut self, offset: u32) -> Block {
         let terminator = Terminator::leave(Flow::Trap(Trap::Unreachable), &[], offset);
-        let params = Values::new();
-        self.blocks.push(BlockData { params, insts: Vec::new(), terminator, cold: false, offset })
+        let (params, insts) = Default::default();
+        self.blocks.push(BlockData {
+            params,
+            insts,
+            terminator,
+            cold: false,
+            settled: false,
+            offset,
+        })
     }
 
     pub fn add_param(&mut self, block: Block, ty: Type) -> Value {

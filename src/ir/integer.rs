@@ -126,6 +126,18 @@ impl Cmp {
         }
     }
 
+    /// The same order, on signed or on unsigned numbers.
+    pub fn with_sign(self, signed: bool) -> Cmp {
+        let [if_unsigned, if_signed] = match self {
+            Cmp::Eq | Cmp::Ne => return self,
+            Cmp::LtS | Cmp::LtU => [Cmp::LtU, Cmp::LtS],
+            Cmp::GtS | Cmp::GtU => [Cmp::GtU, Cmp::GtS],
+            Cmp::LeS | Cmp::LeU => [Cmp::LeU, Cmp::LeS],
+            Cmp::GeS | Cmp::GeU => [Cmp::GeU, Cmp::GeS],
+        };
+        if signed { if_signed } else { if_unsigned }
+    }
+
     pub fn is_signed(self) -> bool {
         matches!(self, Cmp::LtS | Cmp::GtS | Cmp::LeS | Cmp::GeS)
     }

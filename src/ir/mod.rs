@@ -12,6 +12,7 @@ mod builder;
 mod effects;
 mod function;
 mod integer;
+mod kernel;
 mod module;
 mod op;
 mod print;
@@ -26,6 +27,7 @@ pub use function::{
 #[cfg(test)]
 pub use integer::NARROW_BITS;
 pub use integer::Width;
+pub use kernel::{Action, Kernel, Place, Step};
 pub use module::{Global, ModuleInfo};
 pub use op::{Access, Addressing, Callee, Op, Trap};
 pub use table::{AccessKind, Cmp, IntOp, LaneOp, Numeric};

@@ -2,6 +2,7 @@
 
 use super::{AccessKind, Cmp, IntOp, LaneOp, ModuleInfo, Numeric, Type, Width};
 use smallvec::SmallVec;
+use std::iter::repeat_n;
 
 /// Immediates are indices into the module's own index spaces.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -58,8 +59,10 @@ pub enum Op {
     FuelCheck,
     /// Runs the host if the epoch has reached its deadline.
     EpochCheck,
+    /// An `i64` that changes whenever one of those two checks has run the host in this call.
+    PollCount,
 
-    // What checks are made of on a native target. The two above never reach a back end.
+    // What checks are made of on a native target. The three above never reach a back end.
     /// The host address of a memory. Unless it is `fixed`, it changes when the host runs.
     MemoryBase {
         memory: u32,
@@ -81,6 +84,14 @@ pub enum Op {
     /// The high half of the product of two `i64` values.
     MulHigh {
         signed: bool,
+    },
+    /// Runs one of the function's kernels. It takes the counter's end, pointers and strides, then
+    /// the groups of its inputs and of its carried vectors. It gives the counter, and the latter.
+    Kernel {
+        number: u16,
+        scalars: u16,
+        inputs: u16,
+        carried: u16,
     },
 }
 
@@ -199,12 +210,19 @@ impl Op {
             Op::FuelLoad
             | Op::MemoryBase { .. }
             | Op::MemoryLength(_)
+            | Op::PollCount
             | Op::EpochNow
             | Op::EpochDeadline => of(&[], &[I64]),
             Op::FuelStore => of(&[I64], &[]),
             Op::FuelCheck => of(&[I64], &[I64]),
             Op::TrapIf(_) => of(&[I32], &[]),
             Op::MulHigh { .. } => of(&[I64; 2], &[I64]),
+            Op::Kernel { scalars, inputs, carried, .. } => {
+                let list = |scalars: u16, vectors: u16| {
+                    repeat_n(I64, scalars.into()).chain(repeat_n(V128, vectors.into())).collect()
+                };
+                (list(scalars, inputs + carried), list(1, carried))
+            }
         }
     }
 }

@@ -29,6 +29,7 @@ macro_rules! immediates {
 immediates! {
     bool: u128::from, |n| n != 0;
     u8: u128::from, |n| n as u8;
+    u16: u128::from, |n| n as u16;
     u32: u128::from, |n| n as u32;
     u64: u128::from, |n| n as u64;
     [u8; 16]: u128::from_le_bytes, u128::to_le_bytes;
@@ -48,10 +49,11 @@ impl Op {
             Op::TableInit { table: 0, elements: 0 },
             Op::MemoryBase { memory: 0, fixed: false },
             Op::MulHigh { signed: false },
+            Op::Kernel { number: 0, scalars: 0, inputs: 0, carried: 0 },
         ];
         use Op::*;
         all.extend([RefIsNull, FuelLoad, FuelStore, FuelCheck, EpochCheck, EpochNow]);
-        all.extend([EpochDeadline, Refuel, NewEpoch, SpectreSelect]);
+        all.extend([EpochDeadline, PollCount, Refuel, NewEpoch, SpectreSelect]);
         all.extend(
             [GlobalGet, GlobalConst, GlobalSet, RefFunc, DataDrop, ElemDrop].map(|op| op(0)),
         );
@@ -109,6 +111,12 @@ impl Op {
             TableGet(table) | TableSet(table) | TableSize(table) | TableGrow(table)
             | TableFill(table) => visit("table", table),
             MulHigh { signed } => visit("signed", signed),
+            Kernel { number, scalars, inputs, carried } => {
+                visit("number", number);
+                visit("scalars", scalars);
+                visit("inputs", inputs);
+                visit("carried", carried);
+            }
             _ => {}
         }
     }

@@ -326,6 +326,23 @@ impl AccessKind {
         self.row().2
     }
 
+    /// Whether it moves a whole value, with nothing cut off or added.
+    pub fn is_whole(self) -> bool {
+        use AccessKind::*;
+        matches!(self, I32Load | I64Load | F32Load | F64Load | V128Load)
+            || matches!(self, I32Store | I64Store | F32Store | F64Store | V128Store)
+    }
+
+    pub fn extends_sign(self) -> bool {
+        use AccessKind::*;
+        matches!(self, I32Load8S | I32Load16S | I64Load8S | I64Load16S | I64Load32S)
+    }
+
+    /// Whether it loads or stores one lane of a vector operand.
+    pub fn has_lane(self) -> bool {
+        self.operand() == Some(Type::V128) && !self.is_whole()
+    }
+
     pub fn is_store(self) -> bool {
         self.result().is_none()
     }

@@ -2,9 +2,9 @@
 
 use crate::Declined;
 use crate::ir::{Callee, ModuleInfo, Op, Type};
-use wasmparser::Operator;
+use wasmparser::{FunctionBody, Operator};
 
-pub fn refuse_operator(operator: &Operator) -> Declined {
+fn proposal(operator: &Operator) -> &'static str {
     macro_rules! proposal {
         ($(@$proposal:ident $op:ident $({ $($field:tt)* })? => $visit:ident ($($arity:tt)*))*) => {
             match operator {
@@ -13,8 +13,18 @@ pub fn refuse_operator(operator: &Operator) -> Declined {
             }
         };
     }
-    let proposal: &str = wasmparser::for_each_operator!(proposal);
-    Declined::Feature(proposal.replace('_', " ").into())
+    wasmparser::for_each_operator!(proposal)
+}
+
+pub fn refuse_operator(operator: &Operator) -> Declined {
+    Declined::Feature(proposal(operator).replace('_', " ").into())
+}
+
+/// Whether a valid body has an operator of Wasm's SIMD.
+pub fn uses_simd(body: &FunctionBody) -> bool {
+    const PREFIX: u8 = 0xfd;
+    let operators = || body.get_operators_reader().into_iter().flatten().flatten();
+    body.as_bytes().contains(&PREFIX) && operators().any(|operator| proposal(&operator) == "simd")
 }
 
 pub fn admit_types<'t>(types: impl IntoIterator<Item = &'t Type>) -> Result<(), Declined> {

@@ -11,4 +11,5 @@ mod input;
 mod module;
 
 pub use body::parse_function;
+pub use features::uses_simd;
 pub use input::to_binary;

@@ -18,6 +18,10 @@ enum When {
     Always,
     /// Those that have a loop.
     Looping,
+    /// Those that have a loop, for a target that has vectors.
+    Vectors,
+    /// Those in which the row before has added blocks.
+    Again,
     /// Those for a native target.
     Native,
     /// Those that meter fuel.
@@ -30,7 +34,7 @@ enum When {
 #[derive(Clone, Copy, PartialEq)]
 enum Form {
     Any,
-    /// See [`canonical`]. Rows that need this form stand together, and only the last may lose it.
+    /// See [`canonical`]. Rows that need this form stand together. One that adds blocks loses it.
     CanonicalLoops,
 }
 
@@ -44,7 +48,11 @@ const PIPELINE: &[(&str, Run, When, Form)] = &[
 
     ("rotate",    rotate::run,      Looping,  Any),
     ("flow",      flow::run,        Looping,  Any),
+    ("unroll",    version::unroll::run, Vectors, CanonicalLoops),
+    ("unroll",    version::unroll::run, Again, CanonicalLoops),
     ("hoist",     hoist::run,       Looping,  CanonicalLoops),
+    ("vectorize", version::vectorize, Vectors, CanonicalLoops),
+    ("ahead",     version::look_ahead, Vectors, CanonicalLoops),
     ("version",   version::run,     Looping,  CanonicalLoops),
     ("flow",      flow::run,        Looping,  Any),
     ("simplify",  simplify::run,    Looping,  Any),
@@ -84,11 +92,13 @@ pub fn run_pipeline(func: &mut Function, cx: &mut Context, options: &Options) ->
     };
     check(options, "parsing", || verify(func, cx.module))?;
     let (has_loops, is_native) = (has_loops(func), cx.target.machine.is_some());
-    let mut form = Any;
+    let (mut form, mut has_grown) = (Any, false);
     for &(name, run, when, needs) in PIPELINE {
         let applies = match when {
             Always => true,
             Looping => has_loops,
+            Vectors => has_loops && cx.target.vectors.is_some(),
+            Again => has_grown,
             Native | Lowering => is_native,
             Metered => cx.target.fuel.is_some(),
         };
@@ -97,6 +107,7 @@ pub fn run_pipeline(func: &mut Function, cx: &mut Context, options: &Options) ->
             Passes::Without(names) => !names.iter().any(|other| other == name),
             Passes::Only(names) => names.iter().any(|other| other == name),
         };
+        has_grown = false;
         if !applies || !(is_chosen || when == Lowering) {
             continue;
         }
@@ -104,8 +115,10 @@ pub fn run_pipeline(func: &mut Function, cx: &mut Context, options: &Options) ->
             step(func, cx, "canonical", canonical::run)?;
             check(options, "canonical", || canonical::verify(func))?;
         }
-        form = needs;
+        let blocks = func.block_count();
         step(func, cx, name, run)?;
+        has_grown = func.block_count() != blocks;
+        form = if has_grown { Any } else { needs };
     }
     Ok(())
 }

@@ -14,7 +14,7 @@ EXPORT void scramble(unsigned *p, int n) {
 //; call: add 4 0 8 64
 //; call: add 65400 0 1024 80
 //;   traps: MemoryOutOfBounds
-//; expect: sandbox add version does 6 accesses strided and unchecked, 1 exits counted, no fuel check
+//; expect: sandbox add vectorize does 6 accesses strided and unchecked, 1 exits counted, no fuel check
 //; expect: sandbox add charges does merged fuel charges
 //; expect: sandbox add shape does base and length
 //; expect: default add shape does base and length
@@ -45,6 +45,7 @@ EXPORT unsigned column(const unsigned *p, int stride, int n) {
 
 //; call: escape 8192 0 200
 //; expect: sandbox escape version does with side exits
+//; expect: sandbox escape vectorize refuses make a call
 //; expect: fuel escape version refuses few checks to lose
 EXPORT void escape(unsigned char *out, const unsigned char *in, int n) {
   for (int i = 0; i < n; i++) out[i] = in[i] > 240 ? observe(i) : in[i];

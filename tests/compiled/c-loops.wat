@@ -7,7 +7,7 @@
 ;; call: add 4 0 8 64
 ;; call: add 65400 0 1024 80
 ;;   traps: MemoryOutOfBounds
-;; expect: sandbox add version does 6 accesses strided and unchecked, 1 exits counted, no fuel check
+;; expect: sandbox add vectorize does 6 accesses strided and unchecked, 1 exits counted, no fuel check
 ;; expect: sandbox add charges does merged fuel charges
 ;; expect: sandbox add shape does base and length
 ;; expect: default add shape does base and length
@@ -22,6 +22,7 @@
 ;; expect: sandbox column version does strided and unchecked
 ;; call: escape 8192 0 200
 ;; expect: sandbox escape version does with side exits
+;; expect: sandbox escape vectorize refuses make a call
 ;; expect: fuel escape version refuses few checks to lose
 ;; call: report 0 5
 ;; expect: sandbox report version refuses every iteration makes a call

@@ -56,11 +56,12 @@ fn verdicts(setting: Setting, fields: &str, mutation: Mutation) -> (usize, usize
     let loader = Loader::of_engine(&engine).unwrap().unwrap();
     let (wasm, mut counts) = (wat::parse_str(format!("(module {fields})")).unwrap(), (0, 0));
     build(&loader, &wasm, &mut |env, bodies| {
-        let (module, target) = (ModuleInfo::read(&wasm)?, env.target());
+        let (module, target) = (ModuleInfo::read(&wasm)?, env.target(None));
         let job = Job { module: &module, module_number: 0, target: &target, options: &strict() };
         let mut func = clif::Function::new();
         let (origins, _) = job.run(0, &bodies[0], |optimized| {
-            lower(env, &optimized.func, &mut func, &mut FunctionBuilderContext::new()).map(Some)
+            lower(env, &optimized.func, &[], &mut func, &mut FunctionBuilderContext::new())
+                .map(Some)
         })?;
         let origins = origins.expect("a function that is not declined");
         spectre::check(env, &func, &origins).unwrap_or_else(|error| panic!("{error}\n{func}"));

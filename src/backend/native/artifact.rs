@@ -1,11 +1,10 @@
 //! From a module or a component to a finished artifact.
 
 use super::image::Image;
-use super::{Environment, Loader};
+use super::{Code, Environment, Loader};
 use anyhow::Result;
 use rayon::prelude::*;
 use wasmparser::{FuncToValidate, FunctionBody, Parser, Validator};
-use wasmtime_cranelift::CompiledFunction;
 use wasmtime_environ::component::{
     CompiledComponentInfo, ComponentArtifacts, ComponentTranslation, ComponentTypesBuilder,
     Translator, UnsafeIntrinsic,
@@ -17,8 +16,7 @@ use wasmtime_environ::{
 
 /// Gets one of the input's modules and the valid bodies of its functions, and answers with code
 /// for each. Wasmtime's compiler takes those that have none.
-pub type Compile<'a> =
-    dyn FnMut(&Environment, &[FunctionBody]) -> Result<Vec<Option<Box<CompiledFunction>>>> + 'a;
+pub type Compile<'a> = dyn FnMut(&Environment, &[FunctionBody]) -> Result<Vec<Option<Code>>> + 'a;
 
 /// Validates and compiles the binary `wasm`.
 pub fn build(loader: &Loader, wasm: &[u8], compile: &mut Compile) -> Result<Vec<u8>> {

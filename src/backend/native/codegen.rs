@@ -1,13 +1,20 @@
 //! From one function's IR to its machine code.
 
-use super::{Environment, lower, spectre};
+use super::{Environment, kernel, lower, spectre};
 use crate::Declined;
 use crate::ir::Function;
-use cranelift_codegen::{CodegenError, Context, control::ControlPlane};
+use cranelift_codegen::{CodegenError, Context, MachBuffer, control::ControlPlane, isa::x64};
 use cranelift_frontend::FunctionBuilderContext;
 use target_lexicon::Architecture;
 use wasmparser::FunctionBody;
 use wasmtime_cranelift::CompiledFunction;
+use wasmtime_environ::FuncKey;
+
+/// A function, and the kernels that it calls.
+pub struct Code {
+    pub function: Box<CompiledFunction>,
+    pub kernels: Vec<(FuncKey, Box<CompiledFunction>)>,
+}
 
 /// Cranelift's working memory, which one thread uses again for each function.
 #[derive(Default)]
@@ -22,13 +29,20 @@ impl Codegen {
         func: &Function,
         body: &FunctionBody,
         verify: bool,
-    ) -> Result<Box<CompiledFunction>, Declined> {
+    ) -> Result<Code, Declined> {
         let isa = &*env.loader.isa;
+        let assemble = |(number, kernel)| {
+            let key = kernel::key(body.range().start as u32, number);
+            kernel::assemble(kernel, key, isa.flags().enable_nan_canonicalization())
+        };
+        let kernels: Result<Vec<_>, _> = (0..).zip(&func.kernels).map(assemble).collect();
+        let kernels =
+            kernels.map_err(|error| Declined::Internal(format!("in a kernel: {error}")))?;
         // Taken, so that a function that is given up half way leaves nothing for the next.
         let (mut context, mut builder) =
             self.0.take().unwrap_or_else(|| (Context::new(), FunctionBuilderContext::new()));
         context.clear();
-        let origins = lower(env, func, &mut context.func, &mut builder)?;
+        let origins = lower(env, func, &kernels, &mut context.func, &mut builder)?;
         if verify {
             cranelift_codegen::verify_function(&context.func, isa).map_err(CodegenError::from)?;
             spectre::check(env, &context.func, &origins)
@@ -50,8 +64,19 @@ impl Codegen {
             compiled.set_unwind_info(unwind);
         }
         self.0 = Some((context, builder));
-        Ok(compiled)
+        let kernels = kernels.iter().map(|kernel| (kernel.key, leaf(&kernel.code))).collect();
+        Ok(Code { function: compiled, kernels })
     }
+}
+
+/// A function that is just these bytes.
+fn leaf(code: &[u8]) -> Box<CompiledFunction> {
+    const CACHE_LINE: u32 = 64;
+    let mut buffer = MachBuffer::<x64::Inst>::new();
+    buffer.put_data(code);
+    let buffer = buffer.finish(&Default::default(), &mut ControlPlane::default());
+    let buffer = buffer.apply_base_srcloc(Default::default());
+    Box::new(CompiledFunction::new(buffer, Default::default(), CACHE_LINE))
 }
 
 impl From<CodegenError> for Declined {

@@ -1,9 +1,10 @@
 //! One core module as Wasmtime lays it out, and the [`Target`] that follows from that.
 
-use super::Loader;
 use super::spectre::Region;
-use crate::target::{FuelCosts, Machine, MemoryLayout, Target};
+use super::{Loader, kernel};
+use crate::target::{FuelCosts, Machine, MemoryLayout, Target, Vectors};
 use std::sync::Arc;
+use target_lexicon::Architecture;
 use wasmparser::Operator;
 use wasmtime_environ::{
     Memory, MemoryKind, MemoryTunables, Module, ModuleTranslation, ModuleTypesBuilder, VMOffsets,
@@ -28,7 +29,7 @@ impl<'a> Environment<'a> {
         Environment { loader, translation, module, types, offsets }
     }
 
-    pub fn target(&self) -> Target {
+    pub fn target(&self, vector_bits: Option<u32>) -> Target {
         let tunables = &self.loader.tunables;
         let signals = tunables.signals_based_traps;
         let spectre = signals && self.loader.isa.flags().enable_heap_access_spectre_mitigation();
@@ -36,6 +37,7 @@ impl<'a> Environment<'a> {
         Target {
             fuel: tunables.consume_fuel.then(|| self.fuel_costs()),
             epochs: tunables.epoch_interruption,
+            vectors: self.vectors(vector_bits.unwrap_or(u32::MAX)),
             machine: Some(Machine { signals, spectre, memories }),
         }
     }
@@ -61,7 +63,27 @@ impl<'a> Environment<'a> {
             guard: sizes.guard_size(),
             paged: memory.can_use_virtual_memory(tunables, self.loader.isa.page_size_align_log2()),
             moves: memory.memory_may_move(&sizes),
+            indexed: None,
         }
+    }
+
+    /// Only what the artifact records is used, so a loader refuses it on a lesser machine.
+    fn vectors(&self, most_bits: u32) -> Option<Vectors> {
+        let (isa, flags) = (&self.loader.isa, self.loader.isa.isa_flags());
+        let has =
+            |name: &str| flags.iter().any(|flag| flag.name == name && flag.as_bool() == Some(true));
+        let is_x86 = isa.triple().architecture == Architecture::X86_64;
+        if most_bits < 128
+            || (is_x86 && !["has_ssse3", "has_sse41", "has_sse42"].into_iter().all(has))
+        {
+            return None;
+        }
+        let is_wide = most_bits >= 256 && ["has_avx", "has_avx2"].into_iter().all(has);
+        Some(if is_wide {
+            Vectors { groups: 2, accepts: kernel::accepts }
+        } else {
+            Vectors::NARROW
+        })
     }
 
     fn fuel_costs(&self) -> FuelCosts {

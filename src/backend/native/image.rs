@@ -1,6 +1,6 @@
 //! Collects the machine code of one artifact, and links it.
 
-use super::Loader;
+use super::{Code, Loader, kernel};
 use anyhow::{Context, Result};
 use rayon::prelude::*;
 use std::any::Any;
@@ -43,9 +43,13 @@ impl<'a> Image<'a> {
         key: FuncKey,
         translation: &ModuleTranslation,
         body: &FunctionBody,
-        code: Box<CompiledFunction>,
+        Code { function: code, kernels }: Code,
     ) {
         let (symbol, start) = (symbol(key, Some(translation)), start_of(body));
+        for (number, (key, code)) in kernels.into_iter().enumerate() {
+            let symbol = format!("{symbol}::kernel[{number}]");
+            self.entries.push(Entry { key, symbol, code, start, needs_gc_heap: false });
+        }
         self.entries.push(Entry { key, symbol, code, start, needs_gc_heap: false });
     }
 
@@ -139,7 +143,9 @@ impl<'a> Image<'a> {
         let places = loader.stock.append_code(&mut object, &text, &find)?;
         let mut table = CompiledFunctionsTableBuilder::new();
         for (((_, key, _), (_, place)), start) in text.into_iter().zip(places).zip(starts) {
-            table.push_func(key, place, start);
+            if !kernel::is_key(key) {
+                table.push_func(key, place, start);
+            }
         }
 
         let (mut object, mut modules) = (ObjectBuilder::new(object, &loader.tunables), Vec::new());

@@ -8,13 +8,14 @@ mod artifact;
 mod codegen;
 mod environment;
 mod image;
+mod kernel;
 mod loader;
 mod lower;
 mod polish;
 pub mod spectre;
 
 pub use artifact::{Compile, build};
-pub use codegen::Codegen;
+pub use codegen::{Code, Codegen};
 pub use environment::Environment;
 pub use loader::Loader;
 pub use lower::lower;

@@ -53,6 +53,16 @@ fn parts(func: &Function, value: Value) -> Option<(Op, &[Value])> {
     func.producer(value).map(|inst| (inst.op, &inst.args[..]))
 }
 
+/// A value as another plus a constant.
+fn offset_from(func: &Function, value: Value) -> (Value, u64) {
+    match parts(func, value) {
+        Some((Op::Int(IntOp::Add, _), &[base, amount])) if let Some(bits) = func.as_int(amount) => {
+            (base, bits)
+        }
+        _ => (value, 0),
+    }
+}
+
 fn range(func: &Function, value: Value) -> Range {
     Ranges { func, cfg: None }.of(value)
 }
@@ -106,6 +116,10 @@ fn comparison(func: &mut Function, cmp: Cmp, width: Width, a: Value, b: Value) -
             return Some(Fold::Inst(Op::Compare(cmp.swapped(), width), smallvec![b, a]));
         }
         (_, None) if a == b => return answer(func, cmp.eval(width, 0, 0)),
+        (_, None) if matches!(cmp, Cmp::Eq | Cmp::Ne) => {
+            let ((a, first), (b, second)) = (offset_from(func, a), offset_from(func, b));
+            return (a == b).then(|| answer(func, cmp.eval(width, first, second)))?;
+        }
         (_, bits) => bits?,
     };
     match (cmp, parts(func, a)?) {

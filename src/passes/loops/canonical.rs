@@ -11,7 +11,7 @@
 
 use crate::analysis::{Cfg, Dominators, EdgeId, Loop, Loops};
 use crate::ir::{Block, Flow, Function, Value};
-use crate::passes::edit::{Editor, edges_from, forwarder};
+use crate::passes::edit::{Editor, edges_from, forwarder, split_edge};
 use crate::passes::{Context, Outcome};
 use anyhow::{Result, ensure};
 use cranelift_entity::SecondaryMap;
@@ -31,7 +31,8 @@ pub fn run(func: &mut Function, _: &mut Context) -> Outcome {
     let mut editor = Editor::default();
     let mut funnel = |func: &mut Function, edges: &[EdgeId], in_front: bool| {
         let to = func[edges[0]].to;
-        let block = forwarder(func, to);
+        // With one edge, the loop gets that edge's own arguments, and analyses see what they are.
+        let block = if let &[only] = edges { split_edge(func, only) } else { forwarder(func, to) };
         edges.iter().for_each(|&edge| func[edge].to = block);
         if in_front {
             editor.place_before(to, block);

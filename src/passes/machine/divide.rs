@@ -58,18 +58,22 @@ fn multiply_high(b: &mut Builder, signed: bool, value: Value, factor: u64) -> Va
     b.value(Op::MulHigh { signed }, &[value, factor], Type::I64)
 }
 
+/// `2^shift / divisor` rounded up, and the shift, if that gives exact quotients for dividends up to
+/// `highest` and fits in 64 bits.
+pub fn reciprocal(divisor: u64, highest: u64, shift: u64) -> Option<(u64, u64)> {
+    let factor = (1u128 << shift).div_ceil(divisor.into());
+    let error = factor * u128::from(divisor) - (1 << shift);
+    let is_exact = error * u128::from(highest) < 1 << shift;
+    u64::try_from(factor).ok().filter(|_| is_exact).map(|factor| (factor, shift))
+}
+
 fn unsigned(b: &mut Builder, dividend: Value, highest: u64, divisor: u64) -> Value {
     if divisor.is_power_of_two() {
         return b.int_imm(IntOp::DivU, dividend, divisor);
     }
     let (width, wide) = (b.func.width(dividend), b.resize(dividend, Width::W64));
+    let reciprocal = |shift| reciprocal(divisor, highest, shift);
     let (highest, divisor) = (u128::from(highest), u128::from(divisor));
-    // `2^shift / divisor` rounded up, if that gives exact quotients and fits in 64 bits.
-    let reciprocal = |shift: u64| {
-        let factor = (1u128 << shift).div_ceil(divisor);
-        let error = factor * divisor - (1 << shift);
-        u64::try_from(factor).ok().filter(|_| error * highest < 1 << shift).map(|f| (f, shift))
-    };
     let fits = |&(factor, _): &(u64, u64)| u128::from(factor) * highest < 1 << 64;
     let (product, shift) = if let Some((factor, shift)) = (0..64).find_map(reciprocal).filter(fits)
     {

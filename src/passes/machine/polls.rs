@@ -3,12 +3,19 @@
 //! Needs nothing. Each becomes a test and a cold block that calls the runtime. That is what the
 //! instruction means, so this is sound.
 
-use crate::ir::{Builder, Cmp, Edge, Function, Inst, Op, Terminator, Type, Values};
+use crate::analysis::Cfg;
+use crate::ir::{Builder, Cmp, Edge, Function, Inst, IntOp, Op, Terminator, Type, Values, Width};
 use crate::passes::{Context, Outcome};
+use crate::ssa::Variables;
 
 pub fn run(func: &mut Function, _: &mut Context) -> Outcome {
-    let is_poll =
-        |func: &Function, inst: Inst| matches!(func[inst].op, Op::FuelCheck | Op::EpochCheck);
+    let is_poll = |func: &Function, inst: Inst| {
+        matches!(func[inst].op, Op::FuelCheck | Op::EpochCheck | Op::PollCount)
+    };
+    let mut variables = Variables::default();
+    let mut insts = func.layout.iter().flat_map(|&block| &func[block].insts);
+    let is_counted = insts.any(|&inst| func[inst].op == Op::PollCount);
+    let count = is_counted.then(|| variables.declare(Type::I64, Some(func.int(Width::W64, 0))));
     for block in std::mem::take(&mut func.layout) {
         func.layout.push(block);
         if !func[block].insts.iter().any(|&inst| is_poll(func, inst)) {
@@ -23,6 +30,11 @@ pub fn run(func: &mut Function, _: &mut Context) -> Outcome {
                 continue;
             }
             let check = b.func[inst].clone();
+            if let (Op::PollCount, Some(count)) = (check.op, count) {
+                let now = variables.read(b.func, count, b.block);
+                b.func.alias(check.result(), now);
+                continue;
+            }
             b.offset = check.offset;
             let [slow, next] = [(); 2].map(|()| b.func.new_block(check.offset));
             (b.func[slow].cold, b.func[next].cold) = (true, cold);
@@ -38,6 +50,10 @@ pub fn run(func: &mut Function, _: &mut Context) -> Outcome {
             b.func[b.block].terminator = Terminator::branch(due, call, skip);
 
             b.block = slow;
+            if let Some(count) = count {
+                let before = variables.read(b.func, count, slow);
+                variables.write(count, slow, b.int_imm(IntOp::Add, before, 1));
+            }
             let mut args = Values::new();
             if check.op == Op::FuelCheck {
                 b.effect(Op::FuelStore, &check.args);
@@ -52,6 +68,10 @@ pub fn run(func: &mut Function, _: &mut Context) -> Outcome {
             b.block = next;
         }
         b.func[b.block].terminator = terminator;
+    }
+    if is_counted {
+        let cfg = Cfg::new(func);
+        return variables.finish(func, &cfg);
     }
     func.resolve_aliases();
     Ok(())

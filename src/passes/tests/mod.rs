@@ -27,10 +27,12 @@ fn sandbox(minimum: u64) -> Target {
         guard: 0,
         paged: false,
         moves: true,
+        indexed: None,
     };
     Target {
         fuel: Some(FuelCosts { operator: Arc::new(|_| 1), per_unit: Arc::new(|_| 1) }),
         epochs: false,
+        vectors: None,
         machine: Some(Machine { signals: true, spectre: true, memories: vec![layout; 2] }),
     }
 }

@@ -10,15 +10,21 @@ use crate::ir::{
 };
 use crate::passes::edit::{Editor, Replica, edges_from, split_edge};
 use crate::ssa::Variable;
-use crate::target::Target;
+use crate::target::{MemoryLayout, Target};
 
 /// How many iterations the slow copy runs after a guard has failed, or a strip has been cut short,
 /// before the guard is tried again. This bounds what a guard that keeps failing can cost.
-const BACK_OFF: u64 = 12;
+pub const BACK_OFF: u64 = 12;
 /// A strip that takes a side exit within this many rounds has been cut short.
 const SHORT_STRIP: u64 = 4;
 
-pub fn version(func: &mut Function, editor: &mut Editor, plan: &Plan, target: &Target) {
+pub fn version(
+    func: &mut Function,
+    editor: &mut Editor,
+    plan: &Plan,
+    target: &Target,
+    layouts: &[MemoryLayout],
+) {
     let (header, offset) = (plan.region.header(), func[plan.region.header()].offset);
     let dispatch = func.new_block(offset);
     editor.place_before(header, dispatch);
@@ -36,65 +42,86 @@ pub fn version(func: &mut Function, editor: &mut Editor, plan: &Plan, target: &T
             hardened: target.machine.as_ref().is_some_and(|machine| machine.spectre),
         },
         state,
+        finishing_loop: None,
+        is_polled: target.fuel.is_some() || target.epochs,
     };
     build.dispatch();
-    let strip = build.guard();
-    build.fast_copy(&strip);
+    if let Some(ahead) = &plan.ahead {
+        build.look_ahead(ahead, layouts);
+    } else {
+        let strip = build.guard();
+        match &plan.vector {
+            Some(vector) => build.vector_copy(vector, &strip),
+            None => build.fast_copy(&strip),
+        }
+    }
     build.slow_copy();
 }
 
-struct Build<'a> {
-    plan: &'a Plan,
-    editor: &'a mut Editor,
-    guard: Guard<'a>,
+pub struct Build<'a> {
+    pub plan: &'a Plan,
+    pub editor: &'a mut Editor,
+    pub guard: Guard<'a>,
     /// The header of the loop that holds both copies.
     dispatch: Block,
-    /// Its parameters, one for each of the original header's.
-    state: Values,
+    /// For each of the original header's parameters, its value in the next iteration to run.
+    pub state: Values,
     /// How many more iterations the slow copy runs before the guard is tried.
     wait: Variable,
+    finishing_loop: Option<Block>,
+    /// Whether the function has fuel or epoch checks.
+    pub is_polled: bool,
 }
 
 /// What the guard gives the fast copy.
-struct Strip {
+pub struct Strip {
+    pub rounds: Value,
     /// Where the counter ends. It starts at zero.
-    end: Value,
-    /// For each stream, the host address of the first round.
-    pointers: Vec<Value>,
+    pub end: Value,
+    /// For each stream, the address of the first round.
+    pub pointers: Vec<Value>,
     /// For each stream whose step is not constant, its stride for each unit of the counter.
-    strides: Vec<Option<Value>>,
+    pub strides: Vec<Option<Value>>,
 }
 
 impl Build<'_> {
-    fn func(&mut self) -> &mut Function {
+    pub fn func(&mut self) -> &mut Function {
         self.guard.b.func
     }
 
-    fn new_block(&mut self) -> Block {
-        let block = self.guard.b.func.new_block(self.guard.b.offset);
+    pub fn place(&mut self, block: Block) {
         self.editor.place_before(self.plan.region.header(), block);
+    }
+
+    pub fn new_block(&mut self) -> Block {
+        let block = self.guard.b.func.new_block(self.guard.b.offset);
+        self.place(block);
         block
     }
 
-    fn set_wait(&mut self, block: Block, iterations: u64) {
+    /// Ends the current block with a branch that may take `edge`, and goes on in a new one.
+    pub fn branch_away(&mut self, condition: Value, edge: Edge) {
+        let (next, b) = (self.new_block(), &mut self.guard.b);
+        b.func[b.block].terminator = Terminator::branch(condition, edge, Edge::new(next, &[]));
+        b.block = next;
+    }
+
+    pub fn set_wait(&mut self, block: Block, iterations: u64) {
         let iterations = self.func().int(Width::W32, iterations);
         self.editor.variables.write(self.wait, block, iterations);
     }
 
     /// Ends the current block with a branch that may start an iteration at `header`. Gives the
     /// block on the way there.
-    fn leave_if(&mut self, condition: Value, header: Block) -> Block {
-        let [away, next] = [self.new_block(), self.new_block()];
-        let b = &mut self.guard.b;
-        b.func[b.block].terminator =
-            Terminator::branch(condition, Edge::new(away, &[]), Edge::new(next, &[]));
-        b.func[away].terminator = Terminator::jump(Edge::new(header, &self.state));
-        b.block = next;
+    pub fn leave_if(&mut self, condition: Value, header: Block) -> Block {
+        let (away, onward) = (self.new_block(), Edge::new(header, &self.state));
+        self.func()[away].terminator = Terminator::jump(onward);
+        self.branch_away(condition, Edge::new(away, &[]));
         away
     }
 
     /// Ends the current block with a branch that may go to the slow copy, to wait there.
-    fn slow_if(&mut self, condition: Value, wait: impl FnOnce(&mut Builder) -> Value) {
+    pub fn slow_if(&mut self, condition: Value, wait: impl FnOnce(&mut Builder) -> Value) {
         let away = self.leave_if(condition, self.plan.region.header());
         let mut b = Builder::new(self.guard.b.func, away);
         b.func[away].cold = self.plan.warm_up == 0;
@@ -103,10 +130,12 @@ impl Build<'_> {
 
     /// Gives the header of a loop that runs to the end with all its checks. Short runs are common,
     /// so they do not pay for the slow copy's way back to the guard.
-    fn finishing_loop(&mut self) -> Block {
+    pub fn finishing_loop(&mut self) -> Block {
         let (region, func) = (&self.plan.region, &mut *self.guard.b.func);
-        if !self.plan.resumes {
-            return region.header();
+        if let Some(header) =
+            self.finishing_loop.or((!self.plan.resumes).then_some(region.header()))
+        {
+            return header;
         }
         let copy = Replica::new(func, &region.slow);
         for &block in &region.slow {
@@ -115,16 +144,20 @@ impl Build<'_> {
         }
         let header = copy.block(region.header());
         func[EdgeId { from: copy.block(region.back_edge.from), ..region.back_edge }].to = header;
-        header
+        *self.finishing_loop.insert(header)
     }
 
-    fn back_off_if(&mut self, condition: Value) {
-        self.slow_if(condition, |b| b.func.int(Width::W32, BACK_OFF));
+    pub fn back_off_if(&mut self, condition: Value) {
+        // A round's worth of iterations gets a vector loop past a place where two streams meet.
+        let wait = if self.plan.vector.is_some() { self.plan.unroll } else { BACK_OFF };
+        self.slow_if(condition, |b| b.func.int(Width::W32, wait));
     }
 
     fn dispatch(&mut self) {
         let (region, dispatch) = (&self.plan.region, self.dispatch);
         self.func()[region.entry].to = dispatch;
+        self.func()[dispatch].settled = true;
+        self.func()[region.header()].settled = self.plan.ahead.is_none();
         if self.plan.resumes {
             self.set_wait(region.entry.from, self.plan.warm_up);
             let wait = self.editor.variables.read(self.guard.b.func, self.wait, dispatch);
@@ -134,6 +167,12 @@ impl Build<'_> {
 
     fn guard(&mut self) -> Strip {
         let plan = self.plan;
+        // This can run the host, so nothing that the host can change is read before it.
+        let checks_first = plan.steady.count() > 0;
+        if checks_first {
+            plan.polls.check_epoch(&mut self.guard);
+            self.load_steady();
+        }
         if let (Some(last), 2..) = (plan.last_exit, plan.fewest_iterations) {
             let test = &plan.exits[last].test;
             let too_few = test.is_nearly_done(&mut self.guard, plan.fewest_iterations);
@@ -144,7 +183,7 @@ impl Build<'_> {
         for (index, exit) in plan.exits.iter().enumerate() {
             // The last exit's test is made after the strip, so the strip includes that iteration.
             let count = exit.test.count(&mut self.guard);
-            let is_last = Some(index) == plan.last_exit;
+            let is_last = Some(index) == plan.last_exit && plan.includes_last_test;
             let count = self.guard.b.int_imm(IntOp::Add, count, is_last.into());
             iterations = self.guard.min(iterations, count);
         }
@@ -154,24 +193,58 @@ impl Build<'_> {
             let count = test.count(guard);
             iterations = guard.min(iterations, count);
         }
+        if !checks_first {
+            plan.polls.check_epoch(guard);
+        }
         let unpolled = plan.polls.count_rounds(guard, plan.unroll, plan.size);
         let counted = guard.b.int_imm(IntOp::DivU, iterations, plan.unroll);
         let mut rounds = guard.min(counted, unpolled);
-        let (mut pointers, mut strides) = (Vec::new(), Vec::new());
+        let mut pointers = Vec::new();
         for stream in &plan.streams {
             let (pointer, in_bounds) = stream.enter(guard, plan.unroll);
             rounds = guard.min(rounds, in_bounds);
             pointers.push(pointer);
+        }
+        if let Some(vector) = &plan.vector {
+            rounds = self.guard_vectors(vector, &pointers, rounds);
+        }
+        let rounds = self.limit_to_counter(&plan.streams, rounds);
+        let strip = self.strip(&plan.streams, pointers, rounds);
+        let none = self.guard.b.compare_imm(Cmp::Eq, strip.end, 0);
+        self.back_off_if(none);
+        strip
+    }
+
+    /// In Wasm, a counter as narrow as the indices saves a conversion for each address.
+    fn counter_width(streams: &[Stream]) -> Width {
+        let is_narrow = |stream: &Stream| matches!(stream.layout.indexed, Some((Width::W32, _)));
+        if !streams.is_empty() && streams.iter().all(is_narrow) { Width::W32 } else { Width::W64 }
+    }
+
+    /// Lowers `rounds` to what the counter can count.
+    pub fn limit_to_counter(&mut self, streams: &[Stream], rounds: Value) -> Value {
+        if Self::counter_width(streams) == Width::W64 {
+            return rounds;
+        }
+        let most = self.guard.b.i64(Width::W32.mask() / self.plan.counter_step);
+        self.guard.min(rounds, most)
+    }
+
+    pub fn strip(&mut self, streams: &[Stream], mut pointers: Vec<Value>, rounds: Value) -> Strip {
+        let (guard, counter_step, mut strides) =
+            (&mut self.guard, self.plan.counter_step, Vec::new());
+        for (stream, pointer) in streams.iter().zip(&mut pointers) {
+            let width = stream.layout.indexed.map_or(Width::W64, |(width, _)| width);
+            *pointer = guard.b.resize(*pointer, width);
             strides.push(stream.step.as_signed().is_none().then(|| {
-                let stride = guard.evaluate_wide(&stream.step);
-                guard.b.int_imm(IntOp::DivU, stride, plan.counter_step)
+                let stride = guard.evaluate(&stream.step);
+                let stride = guard.b.resize(stride, width);
+                guard.b.int_imm(IntOp::DivU, stride, counter_step)
             }));
         }
         // A counter step above 1 divides a stride, so this is no more than a memory's length.
-        let end = guard.b.int_imm(IntOp::Mul, rounds, plan.counter_step);
-        let none = guard.b.compare_imm(Cmp::Eq, end, 0);
-        self.back_off_if(none);
-        Strip { end, pointers, strides }
+        let end = guard.b.int_imm(IntOp::Mul, rounds, counter_step);
+        Strip { rounds, end: guard.b.resize(end, Self::counter_width(streams)), pointers, strides }
     }
 
     fn fast_copy(&mut self, strip: &Strip) {
@@ -192,7 +265,9 @@ impl Build<'_> {
             *arg = func.add_param(head, func.ty(*arg));
         }
         let counter = self.func().add_param(head, Type::I64);
-        let addresses = self.round_addresses(strip, counter);
+        let strides =
+            Vec::from_iter(plan.streams.iter().map(|s| s.stride(plan.unroll, plan.counter_step)));
+        let addresses = self.round_addresses(strip, &strides, counter);
         // Only the counter's next value lives on, so it needs one register.
         let next = self.guard.b.int_imm(IntOp::Add, counter, plan.counter_step);
         for (arg, &param) in
@@ -213,33 +288,31 @@ impl Build<'_> {
         self.func()[onward] = Edge { to: head, args };
     }
 
-    /// For each stream, the host address of the round at `counter`.
-    fn round_addresses(&mut self, strip: &Strip, counter: Value) -> Vec<Value> {
-        let (plan, guard) = (self.plan, &mut self.guard);
+    /// For each stream, the address of the round at `counter`. `strides` are the constant ones.
+    pub fn round_addresses(
+        &mut self,
+        strip: &Strip,
+        strides: &[Option<i64>],
+        counter: Value,
+    ) -> Vec<Value> {
+        let guard = &mut self.guard;
         let counter = if guard.hardened { guard.min(counter, strip.end) } else { counter };
-        let zero = guard.b.i64(0);
-        let mut address = |stream: &Stream, pointer: Value, stride: Option<Value>| {
-            let b = &mut guard.b;
-            let distance = match (stride, stream.step.as_signed().unwrap_or(0)) {
+        let b = &mut guard.b;
+        let address = |((&pointer, &given), &stride): ((&Value, &Option<Value>), &Option<i64>)| {
+            let width = b.func.width(pointer);
+            let (counter, zero) = (b.resize(counter, width), b.func.int(width, 0));
+            let distance = match (given, stride.unwrap_or(0)) {
                 (Some(stride), _) => b.int(IntOp::Mul, counter, stride),
-                (None, step) => {
+                (None, stride) => {
                     // An addressing mode can scale and add, but not subtract.
-                    let counter = if step < 0 { b.int(IntOp::Sub, zero, counter) } else { counter };
-                    b.int_imm(
-                        IntOp::Mul,
-                        counter,
-                        step.unsigned_abs() * plan.unroll / plan.counter_step,
-                    )
+                    let counter =
+                        if stride < 0 { b.int(IntOp::Sub, zero, counter) } else { counter };
+                    b.int_imm(IntOp::Mul, counter, stride.unsigned_abs())
                 }
             };
             b.int(IntOp::Add, pointer, distance)
         };
-        let starts = strip.pointers.iter().zip(&strip.strides);
-        plan.streams
-            .iter()
-            .zip(starts)
-            .map(|(s, (&pointer, &stride))| address(s, pointer, stride))
-            .collect()
+        strip.pointers.iter().zip(&strip.strides).zip(strides).map(address).collect()
     }
 
     /// The value of a derived counter at the start of the round that ends with the counter at `next`.
@@ -358,7 +431,7 @@ impl Build<'_> {
     }
 
     /// Where an iteration starts that is not part of a strip already running.
-    fn next_iteration(&self) -> Block {
+    pub fn next_iteration(&self) -> Block {
         if self.plan.resumes { self.dispatch } else { self.plan.region.header() }
     }
 

@@ -4,6 +4,7 @@
 
 use super::plan::Plan;
 use super::streams::{Member, Stream};
+use super::vector::round_cost;
 use crate::ir::Function;
 use crate::target::Target;
 
@@ -16,6 +17,8 @@ const SLOWEST_PAYBACK: u64 = 32;
 const SHADOW: u64 = 4;
 /// How many iterations a loop that can end at any time runs before its guard is first tried.
 const WARM_UP: u64 = 4;
+/// What it costs to check and take a result that was computed ahead.
+const TAKING_COST: u64 = 120;
 
 /// Refuses a plan that would not pay, or else keeps its guard away from short runs of the loop.
 pub fn weigh(plan: &mut Plan, func: &Function, target: &Target) -> Result<(), &'static str> {
@@ -45,9 +48,47 @@ pub fn weigh(plan: &mut Plan, func: &Function, target: &Target) -> Result<(), &'
     Ok(())
 }
 
+/// As [`weigh`], for a plan with vectors.
+pub fn weigh_vectors(plan: &mut Plan) -> Result<(), &'static str> {
+    let vector = plan.vector.as_ref().expect("a plan with vectors");
+    let (scalar, round) = (plan.size * plan.unroll, round_cost(vector.kernel()));
+    if 3 * round > 2 * scalar {
+        return Err("vectors would save too little");
+    }
+    if plan.region.has_side_exits() {
+        return Err("some iterations make a call, and one is enough to stop a round");
+    }
+    if plan.ends_early && plan.unroll < 8 {
+        return Err("the loop can end at any time, and few iterations fit in a vector");
+    }
+    let rounds = (guard_cost(plan) + vector.setup_cost()).div_ceil(scalar - round);
+    plan.fewest_iterations = rounds * plan.unroll;
+    if plan.known_trips.is_some_and(|trips| trips < plan.fewest_iterations) {
+        return Err("the loop is too short to pay for a guard");
+    }
+    if plan.ends_early {
+        plan.warm_up = WARM_UP;
+    }
+    Ok(())
+}
+
+/// As [`weigh`], for a plan that looks ahead.
+pub fn weigh_ahead(plan: &mut Plan) -> Result<(), &'static str> {
+    plan.fewest_iterations = (TAKING_COST + 2 * guard_cost(plan)).div_ceil(plan.size);
+    if plan.known_trips.is_some_and(|trips| trips < plan.fewest_iterations) {
+        return Err("the loop is too short to pay for a guard");
+    }
+    Ok(())
+}
+
 /// About how many instructions the function grows by.
 pub fn growth(plan: &Plan) -> usize {
-    (plan.size * plan.unroll + guard_cost(plan)) as usize
+    let copy = match (&plan.vector, &plan.ahead) {
+        (Some(vector), _) => round_cost(vector.kernel()) + vector.setup_cost(),
+        (_, Some(ahead)) => (plan.size + 10) * u64::from(ahead.runs),
+        _ => plan.size * plan.unroll,
+    };
+    (copy + guard_cost(plan)) as usize
 }
 
 /// Whether some member of the stream has an explicit bounds check.
@@ -81,5 +122,5 @@ fn guard_cost(plan: &Plan) -> u64 {
     let tests: u64 = tests.map(|test| 4 + division(test.divides_by_variable())).sum();
     let streams = plan.streams.iter().map(|s| 8 + division(s.step.as_signed().is_none()));
     let polls = 5 * u64::from(plan.polls.fuel.is_some()) + 4 * u64::from(plan.polls.epoch);
-    6 + tests + streams.sum::<u64>() + polls + plan.derived.len() as u64
+    6 + tests + streams.sum::<u64>() + polls + (plan.derived.len() + 8 * plan.steady.count()) as u64
 }

@@ -27,6 +27,7 @@ pub struct Exit {
 }
 
 impl Exit {
+    /// Whether it leads to a path that is expected to run hardly ever.
     pub fn is_rare(&self, func: &Function) -> bool {
         func[func[self.block].terminator.edges[1 - self.stay].to].cold
     }
@@ -103,10 +104,21 @@ impl Test {
         } else {
             let (room, size) = self.room();
             let room = guard.evaluate_wide(&room);
-            let more = guard.steps_within(room, &size);
+            // A step of zero never gets there, so any count will do.
+            let size = guard.evaluate_wide(&size);
+            let is_zero = guard.b.compare_imm(Cmp::Eq, size, 0);
+            let is_zero = guard.b.resize(is_zero, Width::W64);
+            let size = guard.b.int(IntOp::Or, size, is_zero);
+            let more = guard.b.int(IntOp::DivU, room, size);
             guard.b.int_imm(IntOp::Add, more, 1)
         };
         guard.only_if(holds, count)
+    }
+
+    /// Not zero if the test does not hold in the coming iteration.
+    pub fn fails(&self, guard: &mut Guard) -> Value {
+        let (moving, bound) = (guard.evaluate(&self.moving), guard.evaluate(&self.bound));
+        guard.b.compare(self.cmp.negated(), moving, bound)
     }
 
     /// A cheap guess at whether the loop has fewer than `iterations` left, this one included.

@@ -7,7 +7,8 @@ use rustc_hash::FxHashMap;
 pub struct Guard<'a> {
     pub b: Builder<'a>,
     pub induction: &'a Induction,
-    /// For each parameter of the loop's header, its value when the guard runs.
+    /// For each parameter of the loop's header, its value when the guard runs. Invariants stand for
+    /// themselves, unless they are here too.
     pub now: FxHashMap<Value, Value>,
     /// Whether addresses must stay in bounds even if the guard's own branches are mispredicted.
     pub hardened: bool,
@@ -19,7 +20,7 @@ impl Guard<'_> {
         let mut total = None;
         for &(atom, factor) in &sum.terms {
             let value = match self.induction.atom(atom) {
-                Atom::Invariant => atom,
+                Atom::Invariant => *self.now.get(&atom).unwrap_or(&atom),
                 Atom::Counter { .. } => self.now[&atom],
                 Atom::Widened { narrow, signed, .. } => {
                     let op = if *signed { Numeric::I64ExtendI32S } else { Numeric::I64ExtendI32U };
@@ -38,6 +39,18 @@ impl Guard<'_> {
             Some(total) => self.b.int_imm(IntOp::Add, total, sum.constant),
             None => self.b.func.int(sum.width, sum.constant),
         }
+    }
+
+    /// Runs `work` with `frame` in place of [`now`](Self::now).
+    pub fn within<T>(
+        &mut self,
+        frame: &mut FxHashMap<Value, Value>,
+        work: impl FnOnce(&mut Self) -> T,
+    ) -> T {
+        std::mem::swap(&mut self.now, frame);
+        let result = work(self);
+        std::mem::swap(&mut self.now, frame);
+        result
     }
 
     /// As [`evaluate`](Self::evaluate), zero-extended.

@@ -36,33 +36,84 @@ mod guard;
 mod plan;
 mod polls;
 mod region;
+mod steady;
 mod streams;
+pub mod unroll;
+mod vector;
 
 use super::edit::Editor;
 use super::loops::canonical::Nests;
 use super::{Context, Outcome};
-use crate::analysis::{Cfg, Loops};
+use crate::analysis::{Cfg, Loop, Loops};
 use crate::ir::Function;
 use plan::Plan;
+use vector::ahead::Nest;
 
 /// Once the copies in a function add up to this many instructions, its other loops are left alone.
 const GROWTH_BUDGET: usize = 20_000;
 
+type Refusal = &'static str;
+
 pub fn run(func: &mut Function, cx: &mut Context) -> Outcome {
+    version_leaves(func, cx, false, |plan, Site { func, cfg, .. }, cx| {
+        plan.copy_scalars(func, cfg, cx.target);
+        cx.gate.unless_eager(cost::weigh(plan, func, cx.target))
+    })
+}
+
+/// See [`vector`].
+pub fn vectorize(func: &mut Function, cx: &mut Context) -> Outcome {
+    let Some(vectors) = cx.target.vectors else { return Ok(()) };
+    version_leaves(func, cx, true, |plan, Site { func, cfg, .. }, cx| {
+        vector::plan(func, cfg, plan, &vectors)?;
+        cx.gate.unless_eager(cost::weigh_vectors(plan))
+    })
+}
+
+/// See [`vector::ahead`].
+pub fn look_ahead(func: &mut Function, cx: &mut Context) -> Outcome {
+    let Some(vectors) = cx.target.vectors else { return Ok(()) };
+    version_leaves(func, cx, false, |plan, Site { func, cfg, loops, nests, this }, cx| {
+        let outer = loops.parent(this).filter(|&outer| nests.is_small(outer));
+        let nest = Nest::new(func, cfg, loops, outer.ok_or("no small loop is around it")?, this)?;
+        vector::ahead::plan(func, cfg, plan, nest, &vectors)?;
+        cx.gate.unless_eager(cost::weigh_ahead(plan))
+    })
+}
+
+/// A leaf loop, and what is known around it.
+#[derive(Clone, Copy)]
+struct Site<'a> {
+    func: &'a Function,
+    cfg: &'a Cfg,
+    loops: &'a Loops,
+    nests: &'a Nests,
+    this: Loop,
+}
+
+/// Versions each leaf loop whose plan `complete` can give a fast copy.
+fn version_leaves(
+    func: &mut Function,
+    cx: &mut Context,
+    presumes_steady: bool,
+    complete: impl Fn(&mut Plan, Site, &Context) -> Result<(), Refusal>,
+) -> Outcome {
     let cfg = Cfg::new(func);
     let loops = Loops::new(func, &cfg);
-    let nests = Nests::new(func, &loops);
+    let (nests, layouts) = (Nests::new(func, &loops), cx.target.layouts(cx.module));
     let (mut plans, mut growth) = (Vec::new(), 0);
-    for this in loops.all().rev().filter(|&this| loops.is_leaf(this)) {
+    for this in
+        loops.all().rev().filter(|&this| loops.is_leaf(this) && !func[loops.header(this)].settled)
+    {
         let offset = func[loops.header(this)].offset;
         let plan = if !nests.is_small(this) {
             Err("the loop is too large to copy")
         } else if growth > GROWTH_BUDGET {
             Err("the function has grown enough")
         } else {
-            Plan::new(func, &cfg, loops.own_blocks(this), cx.target).and_then(|mut plan| {
-                cx.gate.unless_eager(cost::weigh(&mut plan, func, cx.target)).map(|()| plan)
-            })
+            let site = Site { func, cfg: &cfg, loops: &loops, nests: &nests, this };
+            Plan::new(func, &cfg, loops.own_blocks(this), &layouts, presumes_steady)
+                .and_then(|mut plan| complete(&mut plan, site, cx).map(|()| plan))
         };
         match plan {
             Ok(plan) if cx.gate.allow(offset, &plan) => {
@@ -78,7 +129,7 @@ pub fn run(func: &mut Function, cx: &mut Context) -> Outcome {
     }
     let mut editor = Editor::default();
     for plan in &plans {
-        build::version(func, &mut editor, plan, cx.target);
+        build::version(func, &mut editor, plan, cx.target, &layouts);
     }
     cx.gate.grew_for_speed = true;
     editor.finish(func)

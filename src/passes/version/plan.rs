@@ -4,10 +4,13 @@ use super::cost::is_checked;
 use super::exits::{self, Exit, Test};
 use super::polls::Polls;
 use super::region::Region;
+use super::steady::Steady;
 use super::streams::{self, Stream};
+use super::vector::VectorPlan;
+use super::vector::ahead::AheadPlan;
 use crate::analysis::{Atom, Cfg, Induction, Linear, Ranges};
 use crate::ir::{Block, Def, Function, Op, Value};
-use crate::target::Target;
+use crate::target::{MemoryLayout, Target};
 use rustc_hash::FxHashSet;
 use std::fmt;
 
@@ -22,11 +25,14 @@ const SHORT_RUN: u64 = 2048;
 pub struct Plan {
     pub region: Region,
     pub induction: Induction,
+    pub steady: Steady,
     pub polls: Polls,
     pub streams: Vec<Stream>,
     pub exits: Vec<Exit>,
-    /// Which of `exits` is expected to end the loop. A strip ends at its test, which is then made.
+    /// Which of `exits` is expected to end the loop.
     pub last_exit: Option<usize>,
+    /// Whether a strip can take the iteration in which that exit is taken.
+    pub includes_last_test: bool,
     /// The number of iterations, if it is the same whenever the loop is entered.
     pub known_trips: Option<u64>,
     /// Whether the fast copy has a way out that is neither counted nor expected to be rare.
@@ -46,32 +52,40 @@ pub struct Plan {
     /// Whether the slow copy hands back to the guard. If not, it finishes what one strip leaves.
     pub resumes: bool,
     pub size: u64,
+    /// With either of these, the fast copy is a kernel.
+    pub vector: Option<VectorPlan>,
+    pub ahead: Option<AheadPlan>,
 }
 
 impl Plan {
+    /// A plan with a stream for every access that can have one, and as yet no fast copy.
     pub fn new(
         func: &Function,
         cfg: &Cfg,
         blocks: &[Block],
-        target: &Target,
+        layouts: &[MemoryLayout],
+        presumes_steady: bool,
     ) -> Result<Plan, &'static str> {
         let region = Region::new(func, cfg, blocks)?;
         let size = region.size(func);
         if size > LARGEST_BODY {
             return Err("the loop is too large to copy");
         }
-        let induction = Induction::new(func, cfg, &region.blocks);
+        let (steady, induction) = match presumes_steady {
+            true => Steady::find(func, cfg, &region, layouts),
+            false => (Steady::default(), Induction::new(func, cfg, &region.blocks, &[])),
+        };
         let exits = exits::find(func, &induction, &region);
         let is_expected = |exit: &Exit| !exit.is_rare(func) && !exit.test.is_invariant();
-        let streams =
-            target.machine.iter().flat_map(|m| streams::find(func, cfg, &induction, &region, m));
         let mut plan = Plan {
             polls: Polls::find(func, cfg, &region)?,
-            streams: streams.collect(),
+            streams: streams::find(func, cfg, &induction, &region, layouts),
             last_exit: exits.iter().rposition(is_expected),
+            includes_last_test: true,
             exits,
             region,
             induction,
+            steady,
             known_trips: None,
             ends_early: false,
             no_wrap: Vec::new(),
@@ -82,33 +96,49 @@ impl Plan {
             warm_up: 0,
             resumes: true,
             size: size as u64,
+            vector: None,
+            ahead: None,
         };
-        plan.drop_idle_streams(func);
         plan.known_trips = plan.count_trips(func);
-        plan.unroll = plan.choose_unroll();
-        plan.counter_step =
-            streams::counter_step(&plan.streams, plan.unroll, Ranges { func, cfg: Some(cfg) });
-        plan.no_wrap = plan.find_no_wrap_tests();
-        plan.derived = plan.find_derived_counters(func);
-
         plan.ends_early = plan.can_end_early(func);
-        plan.resumes = plan.needs_to_resume();
         Ok(plan)
+    }
+
+    /// Gives it a fast copy of the loop's own instructions.
+    pub fn copy_scalars(&mut self, func: &Function, cfg: &Cfg, target: &Target) {
+        if target.machine.is_none() {
+            self.streams.clear();
+        }
+        self.drop_idle_streams(func);
+        self.unroll = self.choose_unroll();
+        self.counter_step =
+            streams::counter_step(&self.streams, self.unroll, Ranges { func, cfg: Some(cfg) });
+        self.forbid_wrapping();
+        self.derived = self.find_derived_counters(func);
+        self.resumes = self.needs_to_resume();
+    }
+
+    /// Whether a whole run of the loop is so little work that it is not worth resuming.
+    pub fn is_short(&self) -> bool {
+        self.known_trips.is_some_and(|trips| trips <= SHORT_RUN / self.size)
     }
 
     fn needs_to_resume(&self) -> bool {
         // A strip that ends in mid-iteration would be a second way into the slow copy's own loop.
         let latch = self.region.back_edge.from;
         let ends_midway = self.last_exit.is_some_and(|at| self.exits[at].block != latch);
-        let is_short = self.known_trips.is_some_and(|trips| trips <= SHORT_RUN / self.size);
         let has_polls = self.polls.fuel.is_some() || self.polls.epoch;
-        self.ends_early || self.region.has_side_exits() || ends_midway || (has_polls && !is_short)
+        self.ends_early
+            || self.region.has_side_exits()
+            || ends_midway
+            || (has_polls && !self.is_short())
     }
 
     /// Where a guard region stands in for checks, a stream saves only index arithmetic. A single
     /// clamp of the counter serves all streams, so it takes a few accesses to pay for it.
     fn drop_idle_streams(&mut self, func: &Function) {
         let is_checked = |stream: &Stream| is_checked(func, stream);
+        self.streams.retain(|stream| !stream.is_always_inside());
         self.streams.retain(|stream| is_checked(stream) || !stream.step.is_zero());
         let accesses: usize = self.streams.iter().map(|stream| stream.members.len()).sum();
         if !self.streams.iter().any(is_checked) && accesses * (self.choose_unroll() as usize) < 4 {
@@ -142,17 +172,19 @@ impl Plan {
         [MOST_UNROLL, 2].into_iter().find(suits).unwrap_or(1)
     }
 
-    fn find_no_wrap_tests(&self) -> Vec<Test> {
+    /// Requires that the sums which its exits and streams are made of keep their steps.
+    pub fn forbid_wrapping(&mut self) {
         let tested = self.exits.iter().flat_map(|exit| exit.test.sums());
-        let mut tests = Vec::new();
-        for sum in tested.chain(self.streams.iter().map(|stream| &stream.start)) {
-            for test in Test::against_wrapping(&self.induction, sum) {
-                if !tests.contains(&test) {
-                    tests.push(test);
-                }
+        let sums = tested.chain(self.streams.iter().map(|stream| &stream.start));
+        self.require(sums.flat_map(|sum| Test::against_wrapping(&self.induction, sum)).collect());
+    }
+
+    pub fn require(&mut self, tests: Vec<Test>) {
+        for test in tests {
+            if !self.no_wrap.contains(&test) {
+                self.no_wrap.push(test);
             }
         }
-        tests
     }
 
     /// Marks what the fast copy will compute in every iteration, and gives the counters left over.
@@ -202,8 +234,14 @@ impl Plan {
 impl fmt::Display for Plan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let accesses: usize = self.streams.iter().map(|stream| stream.members.len()).sum();
+        if let Some(ahead) = &self.ahead {
+            return write!(f, "ran it for {} iterations of the loop around it at once", ahead.runs);
+        }
         write!(f, "made a fast copy")?;
-        if self.unroll > 1 {
+        if let Some(vector) = &self.vector {
+            let bits = 128 * vector.kernel().groups;
+            write!(f, ", {} iterations at once in vectors of {bits} bits", self.unroll)?;
+        } else if self.unroll > 1 {
             write!(f, ", unrolled {} times", self.unroll)?;
         }
         if accesses > 0 {

@@ -27,12 +27,17 @@ impl Polls {
         Ok(Polls { fuel, epoch: with(Op::EpochCheck).next().is_some() })
     }
 
-    /// A round is `unroll` iterations of `size` instructions. This runs the strip's epoch check,
-    /// and so the host: read nothing before it that the host can change.
+    /// Makes the strip's epoch check, which can run the host.
+    pub fn check_epoch(&self, guard: &mut Guard) {
+        if self.epoch {
+            guard.b.effect(Op::EpochCheck, &[]);
+        }
+    }
+
+    /// A round is `unroll` iterations of `size` instructions.
     pub fn count_rounds(&self, guard: &mut Guard, unroll: u64, size: u64) -> Value {
         let mut rounds = guard.b.i64(u64::MAX);
         if self.epoch {
-            guard.b.effect(Op::EpochCheck, &[]);
             rounds = guard.b.i64(EPOCH_BUDGET / (unroll * size));
         }
         if let Some((counter, cost)) = self.fuel {

@@ -20,12 +20,15 @@
 use super::guard::Guard;
 use super::region::Region;
 use crate::analysis::{Atom, Cfg, Induction, Linear, Ranges};
-use crate::ir::{Access, Builder, Cmp, Function, Inst, IntOp, Op, Value, Width};
-use crate::target::{MOST_DISPLACEMENT, Machine, MemoryLayout, NULL_PAGE};
+use crate::ir::{
+    Access, AccessKind, Addressing, Builder, Cmp, Function, Inst, IntOp, Op, Value, Values, Width,
+};
+use crate::target::{MOST_DISPLACEMENT, MemoryLayout, NULL_PAGE};
 use smallvec::SmallVec;
 
+#[derive(Clone)]
 pub struct Stream {
-    memory: u32,
+    pub memory: u32,
     pub layout: MemoryLayout,
     /// The lowest index in the coming iteration, without the varying parts.
     pub start: Linear,
@@ -36,11 +39,12 @@ pub struct Stream {
     pub members: Vec<Member>,
 }
 
+#[derive(Clone)]
 pub struct Member {
     pub inst: Inst,
     pub access: Access,
     /// From the stream's start, the access's own offset included.
-    displacement: u64,
+    pub displacement: u64,
     /// The terms of its index that have no step.
     pub varying: SmallVec<[(Value, u64); 1]>,
 }
@@ -51,10 +55,10 @@ pub fn find(
     cfg: &Cfg,
     induction: &Induction,
     region: &Region,
-    machine: &Machine,
+    layouts: &[MemoryLayout],
 ) -> Vec<Stream> {
     let ranges = Ranges { func, cfg: Some(cfg) };
-    let singles = region.insts(func).filter_map(|i| Stream::of_one(ranges, induction, machine, i));
+    let singles = region.insts(func).filter_map(|i| Stream::of_one(ranges, induction, layouts, i));
     let mut singles: Vec<Stream> = singles.collect();
     singles.sort_by_key(|single| single.start.width.signed(single.start.constant));
     let mut streams: Vec<Stream> = Vec::new();
@@ -67,13 +71,17 @@ pub fn find(
 }
 
 impl Stream {
-    fn of_one(
+    pub fn of_one(
         ranges: Ranges,
         induction: &Induction,
-        machine: &Machine,
+        layouts: &[MemoryLayout],
         inst: Inst,
     ) -> Option<Stream> {
-        let Op::Access(access) = ranges.func[inst].op else { return None };
+        let Op::Access(access @ Access { addressing: Addressing::Index, .. }) =
+            ranges.func[inst].op
+        else {
+            return None;
+        };
         let mut start = induction.sum(ranges.func, ranges.func[inst].args[0]);
         let (varying, steady): (Vec<_>, _) =
             start.terms.iter().partition(|(atom, _)| *induction.atom(*atom) == Atom::Varying);
@@ -84,17 +92,37 @@ impl Stream {
         let (memory, displacement) = (access.memory, access.offset);
         let stream = Stream {
             memory,
-            layout: machine.memories[memory as usize],
+            layout: *layouts.get(memory as usize)?,
             step: induction.step(&start)?,
             start,
             span,
             members: vec![Member { inst, access, displacement, varying: varying.into() }],
         };
-        let end = stream.start.constant.saturating_add(span);
-        let needs_no_check = stream.start.terms.is_empty() && end <= stream.layout.minimum;
         let is_gradual =
             stream.step.as_signed().is_none_or(|s| s.unsigned_abs() < MOST_DISPLACEMENT);
-        (!needs_no_check && is_gradual && stream.allows_unroll(1)).then_some(stream)
+        (is_gradual && stream.allows_unroll(1)).then_some(stream)
+    }
+
+    /// Whether it stays at a place that every memory of its type has.
+    pub fn is_always_inside(&self) -> bool {
+        let end = self.start.constant.saturating_add(self.span);
+        self.start.terms.is_empty() && end <= self.layout.minimum
+    }
+
+    /// Widens it to cover `size` bytes at a displacement that may be negative.
+    pub fn include(&mut self, displacement: i64, size: u64) {
+        let lower = displacement.min(0).unsigned_abs();
+        self.start = self.start.clone().offset(lower.wrapping_neg());
+        self.members.iter_mut().for_each(|member| member.displacement += lower);
+        self.span = (self.span + lower).max(lower.wrapping_add_signed(displacement) + size);
+    }
+
+    /// A stream that covers this one and all others up to `distance` away, if that is near enough.
+    pub fn stretched(&self, distance: i64) -> Option<Stream> {
+        let start = self.start.clone().offset(distance.min(0).cast_unsigned());
+        let span = self.span.checked_add(distance.unsigned_abs())?;
+        Some(Stream { start, span, members: Vec::new(), step: self.step.clone(), ..*self })
+            .filter(|stream| stream.allows_unroll(1))
     }
 
     /// Takes the members of `other`, which starts no lower, if they are near enough.
@@ -121,12 +149,13 @@ impl Stream {
         (unroll == 1 || self.step.as_signed().is_some()) && self.round_span(unroll) <= self.widest()
     }
 
-    fn round_span(&self, unroll: u64) -> u64 {
+    /// How far past its pointer a round reaches.
+    pub fn round_span(&self, unroll: u64) -> u64 {
         self.span.saturating_add((unroll - 1) * self.step.as_signed().unwrap_or(0).unsigned_abs())
     }
 
     /// How far above the lowest iteration of a round the given one starts.
-    fn shift(&self, unroll: u64, iteration: u64) -> u64 {
+    pub fn shift(&self, unroll: u64, iteration: u64) -> u64 {
         let step = self.step.as_signed().unwrap_or(0);
         step.unsigned_abs() * if step < 0 { unroll - 1 - iteration } else { iteration }
     }
@@ -165,6 +194,61 @@ impl Stream {
         (guard.b.int(IntOp::Add, base, start), rounds)
     }
 
+    /// How far its pointer moves for each unit of the counter, if that is a constant.
+    pub fn stride(&self, unroll: u64, counter_step: u64) -> Option<i64> {
+        Some(self.step.as_signed()? * unroll as i64 / counter_step as i64)
+    }
+
+    /// The lowest address and the one after the highest, of at least one round that is in bounds.
+    pub fn extent(
+        &self,
+        guard: &mut Guard,
+        pointer: Value,
+        unroll: u64,
+        rounds: Value,
+    ) -> (Value, Value) {
+        let step = self.step.as_signed();
+        let stride = match step {
+            Some(step) => guard.b.i64(step.unsigned_abs() * unroll),
+            None => guard.evaluate_wide(&self.step),
+        };
+        let (moves, b) = (guard.b.int_imm(IntOp::Sub, rounds, 1), &mut guard.b);
+        let (distance, end) = (
+            b.int(IntOp::Mul, moves, stride),
+            b.int_imm(IntOp::Add, pointer, self.round_span(unroll)),
+        );
+        match step {
+            Some(..0) => (b.int(IntOp::Sub, pointer, distance), end),
+            _ => (pointer, b.int(IntOp::Add, end, distance)),
+        }
+    }
+
+    /// Emits an access within its span, and gives the result of a load.
+    pub fn access(
+        &self,
+        b: &mut Builder,
+        kind: AccessKind,
+        (address, offset): (Value, u64),
+        lane: u8,
+        operand: Option<Value>,
+    ) -> Option<Value> {
+        let (addressing, address) = match self.layout.indexed {
+            Some((width, _)) => (Addressing::Index, b.resize(address, width)),
+            None => (Addressing::Proven, address),
+        };
+        let op =
+            Op::Access(Access { kind, addressing, memory: self.memory, offset, align: 0, lane });
+        let args: Values = [address].into_iter().chain(operand).collect();
+        if kind.is_store() {
+            b.effect(op, &args);
+        }
+        kind.result().map(|ty| b.value(op, &args, ty))
+    }
+
+    pub fn load(&self, b: &mut Builder, kind: AccessKind, at: (Value, u64)) -> Value {
+        self.access(b, kind, at, 0, None).expect("a load")
+    }
+
     /// The address operand and the offset of a member in one iteration of a round, given the host
     /// address of the round and the member's varying values.
     pub fn address(
@@ -194,11 +278,12 @@ pub fn counter_step(streams: &[Stream], unroll: u64, ranges: Ranges) -> u64 {
             1 << zeros.fold(stream.step.constant.trailing_zeros().min(3), u32::min)
         }
     };
-    let gcd = |mut a: u64, mut b: u64| {
-        while b != 0 {
-            (a, b) = (b, a % b);
-        }
-        a
-    };
     streams.iter().map(divisor).fold(0, gcd).max(1)
+}
+
+pub fn gcd(mut a: u64, mut b: u64) -> u64 {
+    while b != 0 {
+        (a, b) = (b, a % b);
+    }
+    a
 }

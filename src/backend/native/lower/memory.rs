@@ -3,7 +3,7 @@
 use super::Lowering;
 use super::runtime::Place;
 use crate::ir::{Access, AccessKind, Addressing, Inst, Op, Value};
-use cranelift_codegen::ir::types::{I32, I64};
+use cranelift_codegen::ir::types::{F32X4, F64X2, I32, I32X4, I64, I64X2};
 use cranelift_codegen::ir::{self as clif, Endianness, InstBuilder, MemFlagsData};
 use wasmtime_environ::{BuiltinFunctionIndex as Builtin, MemoryIndex, PtrSize};
 
@@ -52,7 +52,12 @@ impl Lowering<'_> {
             V128Load32x2S => ins.sload32x2(flags, address, offset),
             V128Load32x2U => ins.uload32x2(flags, address, offset),
             _ => {
-                let ty = lanes(access);
+                // As floats, the bits go straight into a vector register.
+                let ty = match lanes(access) {
+                    I32X4 => F32X4,
+                    I64X2 => F64X2,
+                    ty => ty,
+                };
                 let lane = ins.load(ty.lane_type(), flags, address, offset);
                 match (access.kind, args) {
                     (_, &[_, vector]) => {

@@ -8,6 +8,7 @@ mod bulk;
 mod calls;
 mod control;
 mod indices;
+mod kernels;
 mod memory;
 mod runtime;
 mod scalar;
@@ -15,6 +16,7 @@ mod tables;
 mod vector;
 
 use super::Environment;
+use super::kernel::Assembled;
 use super::spectre::{Origin, Origins, Region};
 use crate::Declined;
 use crate::analysis::Cfg;
@@ -34,6 +36,7 @@ type ClifValues = SmallVec<[clif::Value; 8]>;
 struct Lowering<'a> {
     env: &'a Environment<'a>,
     func: &'a Function,
+    kernels: &'a [Assembled],
     b: FunctionBuilder<'a>,
     vmctx: clif::Value,
     values: SecondaryMap<Value, PackedOption<clif::Value>>,
@@ -54,6 +57,7 @@ struct Lowering<'a> {
 pub fn lower(
     env: &Environment,
     func: &Function,
+    kernels: &[Assembled],
     out: &mut clif::Function,
     context: &mut FunctionBuilderContext,
 ) -> Result<Origins, Declined> {
@@ -67,6 +71,7 @@ pub fn lower(
     let mut lowering = Lowering {
         env,
         func,
+        kernels,
         b,
         vmctx: params[0],
         values: SecondaryMap::with_capacity(func.value_count()),
@@ -160,6 +165,11 @@ impl Lowering<'_> {
             }
             Op::Call(callee) => {
                 let results = self.call(callee, args, false)?;
+                self.define_all(data.results(), &results);
+                return Ok(());
+            }
+            Op::Kernel { number, inputs, .. } => {
+                let results = self.call_kernel(data, number.into(), inputs.into());
                 self.define_all(data.results(), &results);
                 return Ok(());
             }

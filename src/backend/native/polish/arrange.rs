@@ -15,17 +15,6 @@ pub fn run(listing: &mut Listing) {
     drop_unreachable(listing);
 }
 
-impl Exit {
-    fn targets(&mut self) -> impl Iterator<Item = &mut usize> {
-        let targets = match self {
-            Exit::Jump(to) => [Some(to), None],
-            Exit::Branch(_, then, otherwise) => [Some(then), Some(otherwise)],
-            Exit::Table | Exit::Leave => [None, None],
-        };
-        targets.into_iter().flatten()
-    }
-}
-
 fn skip_empty_blocks(Listing { blocks, tables, .. }: &mut Listing) {
     let onward = |&block: &usize| match blocks[block] {
         Block { ref items, exit: Exit::Jump(to) } if items.is_empty() => Some(to),

@@ -38,6 +38,17 @@ pub enum Exit {
     Leave,
 }
 
+impl Exit {
+    pub fn targets(&mut self) -> impl Iterator<Item = &mut usize> {
+        let targets = match self {
+            Exit::Jump(to) => [Some(to), None],
+            Exit::Branch(_, then, otherwise) => [Some(then), Some(otherwise)],
+            Exit::Table | Exit::Leave => [None, None],
+        };
+        targets.into_iter().flatten()
+    }
+}
+
 #[derive(Clone)]
 pub struct Block {
     pub items: Vec<Item>,

@@ -1,6 +1,6 @@
 //! Reassembles a function's x86-64 code, to do what Cranelift's one-pass emitter cannot.
 //!
-//! The code is read back into blocks. Instructions get their shortest encodings, an interpreter's
+//! The code is read back into blocks. Needless moves go, instructions get their shortest encodings, an interpreter's
 //! dispatch is copied to the end of each handler, jump tables move out of the way, branches shrink
 //! to fit, and small loops are aligned.
 //!
@@ -10,6 +10,7 @@
 
 mod arrange;
 mod assemble;
+mod copies;
 mod listing;
 mod shorten;
 
@@ -17,6 +18,7 @@ use cranelift_codegen::CompiledCode;
 
 pub fn polish(code: &mut CompiledCode) {
     if let Some(mut listing) = listing::Listing::read(code) {
+        copies::run(&mut listing);
         shorten::run(&mut listing);
         arrange::run(&mut listing);
         code.buffer = assemble::run(&listing, &code.buffer);

@@ -1,0 +1,163 @@
+// Loops that become vector code, and their near misses. The first call fills the memory.
+#define EXPORT __attribute__((visibility("default")))
+typedef unsigned char u8;
+
+//; call: fill 0 1500 34
+//; expect: default fill vectorize does at once
+EXPORT void fill(unsigned *p, int n, int shift) {
+  for (int i = 0; i < n; i++) p[i] = (i * i * 2654435761u) >> shift;
+}
+
+//; call: to_floats 8192 0 400
+//; expect: default to_floats vectorize does at once
+EXPORT void to_floats(float *out, const short *in, int n) {
+  for (int i = 0; i < n; i++) out[i] = in[i] / 1024.0f;
+}
+
+//; call: smooth 12288 8192 100
+//; call: smooth 8196 8192 100
+//; call: smooth 8192 8204 100
+//; call: smooth 65400 8192 100
+//;   traps: MemoryOutOfBounds
+//; expect: sandbox smooth vectorize does at once
+EXPORT void smooth(float *out, const float *in, int n) {
+  for (int i = 1; i < n; i++) out[i] = in[i - 1] + in[i] * 2 + in[i + 1];
+}
+
+// With `restrict`, LLVM keeps what it has loaded for the next iteration.
+//; call: differences 12288 0 101
+//; expect: default differences vectorize does at once
+EXPORT void differences(int *restrict out, const int *restrict in, int n) {
+  for (int i = 0; i < n; i++) out[i] = in[i + 2] - in[i + 1] * 3 + in[i];
+}
+
+//; call: running_sum 0 100
+//; expect: default running_sum vectorize refuses depends on
+EXPORT void running_sum(unsigned *p, int n) {
+  for (int i = 1; i < n; i++) p[i] += p[i - 1];
+}
+
+//; call: float_sum 8192 100
+//; expect: default float_sum vectorize refuses its order matters
+EXPORT float float_sum(const float *p, int n) {
+  float sum = 0;
+  for (int i = 0; i < n; i++) sum += p[i];
+  return sum;
+}
+
+//; call: statistics 0 203
+//; expect: sandbox statistics vectorize does at once
+EXPORT int statistics(const short *p, int n) {
+  int low = 9999, high = -9999, squares = 0, large = 0;
+  for (int i = 0; i < n; i++) {
+    low = p[i] < low ? p[i] : low;
+    high = p[i] > high ? p[i] : high;
+    squares += p[i] * p[i];
+    large += p[i] > 1000;
+  }
+  return low ^ high * 3 ^ squares ^ large << 20;
+}
+
+//; call: grey 16384 0 150
+//; expect: default grey vectorize does at once
+EXPORT void grey(u8 *out, const u8 *rgb, int n) {
+  for (int i = 0; i < n; i++) out[i] = (rgb[3 * i] + rgb[3 * i + 1] * 2 + rgb[3 * i + 2]) / 5;
+}
+
+//; call: zip 16384 0 1000 130
+//; expect: default zip vectorize does at once
+EXPORT void zip(short *out, const short *left, const u8 *right, int n) {
+  for (int i = 0; i < n; i++) {
+    out[2 * i] = left[i] / 7;
+    out[2 * i + 1] = right[i] - 128;
+  }
+}
+
+//; call: every_other 16384 100
+//; expect: default every_other vectorize refuses no vector form
+EXPORT void every_other(int *p, int n) {
+  for (int i = 0; i < n; i++) p[2 * i] += 1;
+}
+
+//; call: reverse 16384 0 99
+//; call: reverse 0 0 99
+//; expect: default reverse vectorize does at once
+EXPORT void reverse(int *out, const int *in, int n) {
+  for (int i = 0; i < n; i++) out[i] = in[n - 1 - i];
+}
+
+//; call: relax 0 1024 160 90
+//; call: relax 0 1024 5000 90
+//; expect: sandbox relax vectorize does at once
+EXPORT void relax(int *best, const int *other, const int *toll, int n) {
+  for (int i = 0; i < n; i++)
+    if (other[i] + *toll < best[i]) best[i] = other[i] + *toll;
+}
+
+//; call: find 0 700 77
+//; call: find 65300 700 333
+//;   traps: MemoryOutOfBounds
+//; expect: default find vectorize does at once
+EXPORT int find(const u8 *p, int n, int wanted) {
+  for (int i = 0; i < n; i++)
+    if (p[i] == wanted) return i;
+  return -1;
+}
+
+// The length and the pointer are loaded in each iteration, since a store may change them.
+//; call: scale 20000 20100 90
+//; call: scale 20000 19960 90
+//; expect: default scale vectorize does at once
+struct list { int *items; int length; };
+EXPORT void scale(struct list *list, int *items, int n) {
+  list->items = items;
+  *(volatile int *)&list->length = n;
+  for (int i = 0; i < list->length; i++) list->items[i] &= 0x7fe0;
+}
+
+//; call: total_into 24000 0 100
+//; call: total_into 200 0 100
+//; expect: default total_into vectorize does at once
+EXPORT void total_into(int *total, const int *p, int n) {
+  for (int i = 0; i < n; i++) *total += p[i];
+}
+
+//; call: block_difference 0 2048 12
+//; expect: default block_difference unroll does completely
+//; expect: default block_difference vectorize does at once
+EXPORT int block_difference(const u8 *a, const u8 *b, int rows) {
+  int sum = 0;
+  for (int y = 0; y < rows; y++)
+#pragma clang loop unroll(disable)
+    for (int x = 0; x < 16; x++) sum += __builtin_abs(a[y * 40 + x] - b[y * 40 + x]);
+  return sum;
+}
+
+// A result in the matrix spoils what was computed ahead.
+//; call: rows 28000 8192 8400 6 48
+//; call: rows 8600 8192 8400 6 48
+//; call: rows 28000 64800 8400 6 48
+//;   traps: MemoryOutOfBounds
+//; expect: sandbox rows ahead does 4 iterations of the loop around it
+EXPORT void rows(float *y, const float *a, const float *x, int m, int n) {
+  for (int i = 0; i < m; i++) {
+    float sum = y[i];
+    for (int j = 0; j < n; j++) sum += a[i * n + j] * x[j];
+    y[i] = sum;
+  }
+}
+
+//; call: columns 28000 8192 19 41 2
+//; call: columns 8392 8192 19 41 2
+//; expect: default columns ahead does 16 iterations of the loop around it
+EXPORT void columns(float *y, const float *a, int m, int n, int stride) {
+  for (int i = 0; i < m; i++)
+    for (int j = 0; j < n; j++) y[i] = y[i] * 0.5f + a[j * stride + i];
+}
+
+//; call: in_place 8192 4 30
+//; expect: default in_place ahead refuses stores
+EXPORT void in_place(float *a, int m, int n) {
+  for (int i = 0; i < m; i++)
+    for (int j = 1; j < n; j++) a[i * n + j] = a[i * n + j - 1] * 0.5f + a[i * n + j];
+}
