@@ -21,6 +21,10 @@ const PROGRAMS: [&str; 11] = [
 pub enum Suite {
     Kernels,
     Programs,
+    /// Kernels that were written after the vectorizer, each at four optimization levels
+    Holdout,
+    /// The same with loops of 3 to 20 iterations
+    Short,
     /// The remaining WASI commands: a component, and two that take minutes to compile
     Others,
 }
@@ -86,6 +90,11 @@ impl Entry {
         let suite = match name.as_str() {
             name if PROGRAMS.contains(&name) => Suite::Programs,
             _ if has_source("c") || has_source("rs") => Suite::Kernels,
+            name if let Some((stem, build)) = name.rsplit_once('-')
+                && Path::new(&format!("{SOURCES}/holdout/{stem}.c")).exists() =>
+            {
+                if build == "short" { Suite::Short } else { Suite::Holdout }
+            }
             _ => Suite::Others,
         };
         let runs = expected.runner.as_deref() == Some("wasmtime");
