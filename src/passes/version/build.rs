@@ -45,10 +45,10 @@ pub fn version(
         finishing_loop: None,
         is_polled: target.fuel.is_some() || target.epochs,
     };
-    build.dispatch();
     if let Some(ahead) = &plan.ahead {
         build.look_ahead(ahead, layouts);
     } else {
+        build.dispatch();
         let strip = build.guard();
         match &plan.vector {
             Some(vector) => build.vector_copy(vector, &strip),
@@ -153,7 +153,7 @@ impl Build<'_> {
         self.slow_if(condition, |b| b.func.int(Width::W32, wait));
     }
 
-    fn dispatch(&mut self) {
+    pub fn dispatch(&mut self) {
         let (region, dispatch) = (&self.plan.region, self.dispatch);
         self.func()[region.entry].to = dispatch;
         self.func()[dispatch].settled = true;

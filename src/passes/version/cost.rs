@@ -5,7 +5,7 @@
 use super::plan::Plan;
 use super::streams::{Member, Stream};
 use super::vector::round_cost;
-use crate::ir::Function;
+use crate::ir::{Function, Op};
 use crate::target::Target;
 
 /// A fast copy has to save one instruction in this many.
@@ -33,6 +33,19 @@ pub fn weigh(plan: &mut Plan, func: &Function, target: &Target) -> Result<(), &'
     }
     if !drops_checks && (plan.ends_early || plan.region.has_side_exits()) {
         return Err("the loop can end at any time, and has few checks to lose");
+    }
+    let is_strided =
+        |inst| plan.streams.iter().flat_map(|s| &s.members).any(|member| member.inst == inst);
+    let waits_for_memory = || {
+        plan.region
+            .insts(func)
+            .any(|inst| matches!(func[inst].op, Op::Access(_)) && !is_strided(inst))
+    };
+    let has_own_checks = plan.exits.len() > 1;
+    if !(drops_checks || has_own_checks || plan.polls.fuel.is_some() || plan.polls.epoch)
+        && waits_for_memory()
+    {
+        return Err("the loop has no checks to lose, and addresses with no pattern");
     }
     let discount = if drops_checks { 1 } else { SHADOW };
     let payback = (guard_cost(plan) * plan.unroll).div_ceil(saving).max(plan.unroll);

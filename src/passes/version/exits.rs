@@ -79,8 +79,8 @@ impl Test {
         sum.terms.iter().filter_map(test).collect()
     }
 
-    pub fn sums(&self) -> [&Linear; 2] {
-        [&self.moving, &self.bound]
+    pub fn sums(&self) -> [&Linear; 3] {
+        [&self.moving, &self.bound, &self.step]
     }
 
     pub fn is_invariant(&self) -> bool {

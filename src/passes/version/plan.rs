@@ -139,7 +139,10 @@ impl Plan {
     fn drop_idle_streams(&mut self, func: &Function) {
         let is_checked = |stream: &Stream| is_checked(func, stream);
         self.streams.retain(|stream| !stream.is_always_inside());
-        self.streams.retain(|stream| is_checked(stream) || !stream.step.is_zero());
+        let is_table =
+            |stream: &Stream| stream.members.iter().any(|member| !member.varying.is_empty());
+        self.streams
+            .retain(|stream| is_checked(stream) || !stream.step.is_zero() || is_table(stream));
         let accesses: usize = self.streams.iter().map(|stream| stream.members.len()).sum();
         if !self.streams.iter().any(is_checked) && accesses * (self.choose_unroll() as usize) < 4 {
             self.streams.clear();

@@ -6,14 +6,15 @@
 //! this outer iteration and the next few, one in each lane, on guessed inputs. The results wait in a
 //! queue, and each later iteration takes its own in place of running the loop.
 //!
-//! The outer loop is not copied or reordered, so it keeps its stores, traps and checks, and may be
+//! The outer loop is not reordered, so it keeps its stores, traps and checks, and may be
 //! imperfect or triangular. Sound because a result is taken only if:
 //!
 //! - the inputs and the trip count are the ones that it was computed for;
 //! - no store has touched what the kernel read, and the host has not run since;
 //! - the loop would have run to its end with no check firing and every access in bounds.
 //!
-//! Lanes past the outer loop's end only load, in bounds, and are dropped.
+//! Lanes past the outer loop's end only load, in bounds, and are dropped. A queue costs more than it
+//! saves on a short inner loop, so a plain copy of the nest takes those.
 
 use super::body::{Body, Home};
 use super::forecast::{Forecast, Outer, Trend};
@@ -52,8 +53,9 @@ pub struct AheadPlan {
     pub(super) results: Vec<Places>,
     /// The edge into the outer loop.
     pub(super) outer_entry: EdgeId,
-    /// The stores in the outer loop, apart from the inner loop's own.
-    pub(super) stores: Vec<(Block, Inst)>,
+    /// About what the inner loop's test is made of in the first run.
+    pub(super) first_test: Vec<(Value, Linear)>,
+    pub(super) nest: Nest,
 }
 
 /// The carried vectors and their groups that hold a variable, in the order of the runs.
@@ -83,8 +85,8 @@ impl Spread {
 
 /// The blocks of the loop around `inner`, in reverse postorder, and its stores outside `inner`.
 pub struct Nest {
-    blocks: Vec<Block>,
-    stores: Vec<(Block, Inst)>,
+    pub(super) blocks: Vec<Block>,
+    pub(super) stores: Vec<(Block, Inst)>,
 }
 
 impl Nest {
@@ -178,14 +180,26 @@ pub fn plan(
     }
 
     let values = nest.blocks.iter().flat_map(|&block| func.values_in(block)).collect();
-    let outer = Outer { func, induction: Induction::new(func, cfg, &nest.blocks, &[]), values };
+    let outer_entry = cfg.incoming(nest.blocks[0])[0];
+    let outer = Outer {
+        func,
+        cfg,
+        entry: outer_entry,
+        induction: Induction::new(func, cfg, &nest.blocks, &[]),
+        values,
+    };
     let mut survey = Survey { plan, outer, forecast: Forecast::default(), inputs: Vec::new() };
-    let [moving, bound] =
+    let [moving, bound, step] =
         plan.exits[plan.last_exit.unwrap_or(0)].test.sums().map(|sum| survey.drift(sum));
-    if moving.is_none() || moving != bound {
+    if moving.is_none() || moving != bound || step.is_none_or(|drift| !drift.is_zero()) {
         return Err("the inner loop's length changes from one run to the next");
     }
-    survey.inputs.clear();
+    let tested = std::mem::take(&mut survey.inputs).into_iter();
+    let first_test =
+        tested.map(|(input, value, _)| Some((input, survey.outer.estimate_first(value)?)));
+    let first_test = first_test
+        .collect::<Option<_>>()
+        .ok_or("the inner loop's length is not known before the nest")?;
     let mut distances = Vec::new();
     for stream in &plan.streams {
         if survey.drift(&stream.step).is_none_or(|drift| !drift.is_zero()) {
@@ -237,7 +251,6 @@ pub fn plan(
     }
     (plan.counter_step, plan.includes_last_test, plan.resumes) =
         (program.kernel.counter_step, true, false);
-    let (outer_entry, stores) = (cfg.incoming(nest.blocks[0])[0], nest.stores);
     plan.ahead = Some(AheadPlan {
         body,
         program,
@@ -248,7 +261,8 @@ pub fn plan(
         pointers,
         results,
         outer_entry,
-        stores,
+        first_test,
+        nest,
     });
     Ok(())
 }

@@ -2,8 +2,8 @@
 //!
 //! Nothing here has to be right: every guess is compared with the real value before it is used.
 
-use crate::analysis::{Atom, Induction, Linear};
-use crate::ir::{Access, Addressing, Builder, Function, IntOp, Op, Value, Values, Width};
+use crate::analysis::{Atom, Cfg, EdgeId, Induction, Linear};
+use crate::ir::{Access, Addressing, Builder, Def, Function, IntOp, Op, Value, Values, Width};
 use crate::passes::version::guard::Guard;
 use crate::target::MemoryLayout;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -28,8 +28,53 @@ pub struct Forecast {
 
 pub struct Outer<'a> {
     pub func: &'a Function,
+    pub cfg: &'a Cfg,
+    pub entry: EdgeId,
     pub induction: Induction,
     pub values: FxHashSet<Value>,
+}
+
+impl Outer<'_> {
+    /// What reaches a parameter of a block other than the outer loop's header.
+    fn arrivals(&self, value: Value) -> Vec<Value> {
+        match self.func.def(value) {
+            Def::Param(block) if block != self.func[self.entry].to => {
+                let (slot, edges) =
+                    (self.func.param_slot(value), self.cfg.entries_and_back_edges(block).0);
+                edges.iter().map(|&edge| self.func[edge].args[slot]).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    /// About what an integer is in the first iteration, as a sum of values from before the loop.
+    pub fn estimate_first(&self, value: Value) -> Option<Linear> {
+        self.estimate_within(value, DEPTH)
+    }
+
+    fn estimate_within(&self, value: Value, depth: u32) -> Option<Linear> {
+        let (func, sum) = (self.func, self.induction.sum(self.func, value));
+        sum.terms.iter().try_fold(
+            Linear::constant(sum.width, sum.constant),
+            |total, &(atom, factor)| {
+                let first = match func.def(atom) {
+                    _ if !self.values.contains(&atom) => Linear::value(func.width(atom), atom),
+                    Def::Param(block) if block == func[self.entry].to => {
+                        self.induction.sum(func, func[self.entry].args[func.param_slot(atom)])
+                    }
+                    // The paths to a merge differ by the few iterations that LLVM has peeled.
+                    _ => {
+                        let (depth, arrivals) = (depth.checked_sub(2)?, self.arrivals(atom));
+                        arrivals
+                            .into_iter()
+                            .take(3)
+                            .find_map(|arrival| self.estimate_within(arrival, depth))?
+                    }
+                };
+                Some(total.plus(factor, &first))
+            },
+        )
+    }
 }
 
 impl Forecast {
@@ -41,21 +86,16 @@ impl Forecast {
         if let Some(trend) = self.trends.get(&value) {
             return trend.clone();
         }
-        let Outer { func, induction, values } = outer;
+        let Outer { func, induction, values, .. } = outer;
         let sum = Width::of(func.ty(value)).map(|_| induction.sum(func, value));
         let is_own_atom =
             |sum: &Linear| *induction.atom(value) == Atom::Varying && sum.terms[..] == [(value, 1)];
-        let mut stays =
-            |value| matches!(self.within(outer, value, depth - 1), Trend::Fixed | Trend::Same);
         let trend = if !values.contains(&value) {
             Trend::Fixed
         } else if depth == 0 {
             Trend::Same
-        } else if let Some(mut sum) = sum.filter(|sum| !is_own_atom(sum))
-            && let () = sum
-                .terms
-                .retain(|&mut (atom, _)| *induction.atom(atom) != Atom::Varying || !stays(atom))
-            && let Some(step) = induction.step(&sum)
+        } else if let Some(step) =
+            sum.filter(|sum| !is_own_atom(sum)).and_then(|sum| self.step(outer, &sum, depth - 1))
         {
             if step.is_zero() { Trend::Same } else { Trend::Steps(step) }
         } else {
@@ -65,15 +105,34 @@ impl Forecast {
                 }
                 op => op.effects().is_pure(),
             };
-            match func.producer(value).filter(|inst| can_repeat(inst.op)) {
-                Some(inst) if inst.args.iter().filter(|&&arg| !stays(arg)).count() > 0 => {
-                    Trend::Derived
+            let inst = func.producer(value).filter(|inst| can_repeat(inst.op));
+            let sources = inst.map_or_else(|| outer.arrivals(value), |inst| inst.args.to_vec());
+            let mut trends = Vec::from_iter(
+                sources.into_iter().map(|source| self.within(outer, source, depth - 1)),
+            );
+            trends.retain(|trend| !matches!(trend, Trend::Fixed | Trend::Same));
+            match inst {
+                Some(_) if !trends.is_empty() => Trend::Derived,
+                _ => {
+                    trends.into_iter().find(|trend| *trend != Trend::Derived).unwrap_or(Trend::Same)
                 }
-                _ => Trend::Same,
             }
         };
         self.trends.insert(value, trend.clone());
         trend
+    }
+
+    fn step(&mut self, outer: &Outer, sum: &Linear, depth: u32) -> Option<Linear> {
+        let (mut regular, mut more) = (sum.clone(), Linear::constant(sum.width, 0));
+        regular.terms.retain(|&mut (atom, _)| *outer.induction.atom(atom) != Atom::Varying);
+        for &(atom, factor) in sum.terms.iter().filter(|term| !regular.terms.contains(term)) {
+            match self.within(outer, atom, depth) {
+                Trend::Fixed | Trend::Same => {}
+                Trend::Steps(step) => more = more.plus(factor, &step),
+                Trend::Derived => return None,
+            }
+        }
+        Some(outer.induction.step(&regular)?.plus(1, &more))
     }
 
     /// Emits the guess for `ahead` iterations from now, of a value whose trend has been asked for.

@@ -2,7 +2,7 @@
 
 use super::ahead::AheadPlan;
 use super::body::Home;
-use super::emit::{differ, lane_of, pick, vector_of};
+use super::emit::{differ, lane_of, vector_of};
 use super::forecast::{Trend, load_if_inside};
 use super::graph::Spot;
 use super::lanes::size_of;
@@ -10,6 +10,7 @@ use super::strip::Progress;
 use crate::ir::{
     Access, Addressing, Block, Builder, Cmp, Const, Edge, IntOp, Op, Terminator, Type, Value, Width,
 };
+use crate::passes::edit::{Replica, split_edge};
 use crate::passes::version::build::Build;
 use crate::passes::version::streams::Stream;
 use crate::ssa::Variable;
@@ -39,23 +40,21 @@ struct Memo {
     /// The trip count, the inputs that are not fixed, then the cells that are carried.
     expected: Vec<Expected>,
     results: Vec<Queue>,
-    /// For each stream that is read: its lowest index, and the one after its highest.
+    /// For each of the kernel's streams: its lowest index, and the one after its highest.
     hulls: Vec<[Variable; 2]>,
 }
 
 impl Build<'_> {
     pub fn look_ahead(&mut self, ahead: &AheadPlan, layouts: &[MemoryLayout]) {
         let (plan, body) = (self.plan, &ahead.body);
-        let memo = self.declare(ahead);
+        let start = self.enter_nest(ahead);
+        let memo = self.declare(ahead, start);
+        self.dispatch();
         let length = self.read(memo.length);
         let has_given_up = self.guard.b.compare_imm(Cmp::LtS, length, 0);
         self.leave_if(has_given_up, plan.region.header());
         let last = plan.last_exit.expect("a counted exit");
         let test = &plan.exits[last].test;
-        if plan.fewest_iterations > 1 {
-            let too_few = test.is_nearly_done(&mut self.guard, plan.fewest_iterations);
-            self.miss_if(too_few, &memo, 0);
-        }
         let count = test.count(&mut self.guard);
         plan.polls.check_epoch(&mut self.guard);
         let size = plan.size.max(ahead.program.kernel.steps.len() as u64);
@@ -126,7 +125,42 @@ impl Build<'_> {
         self.watch_stores(ahead, &memo);
     }
 
-    fn declare(&mut self, ahead: &AheadPlan) -> Memo {
+    /// Sends short inner loops to a copy of the nest as it is now. Gives the block that enters the
+    /// nest itself.
+    fn enter_nest(&mut self, ahead: &AheadPlan) -> Block {
+        let (plan, AheadPlan { nest, outer_entry, .. }) = (self.plan, ahead);
+        let Some(last) =
+            plan.last_exit.filter(|_| plan.known_trips.is_none() && plan.fewest_iterations > 1)
+        else {
+            return outer_entry.from;
+        };
+        let (header, dispatch) = (nest.blocks[0], self.guard.b.block);
+        let func = &mut *self.guard.b.func;
+        let copy = Replica::new(func, &nest.blocks);
+        // The nest's exits are closed, so nothing after it needs mending.
+        for &block in &nest.blocks {
+            self.editor.place_before(header, copy.block(block));
+            let edges = func[copy.block(block)].terminator.edges.iter_mut();
+            edges.filter(|edge| edge.to == header).for_each(|edge| edge.to = copy.block(header));
+        }
+        let start = split_edge(func, *outer_entry);
+        self.editor.place_before(header, start);
+        let plain = Edge::new(copy.block(header), &func[start].terminator.edges[0].args);
+
+        self.guard.b.block = outer_entry.from;
+        let first = ahead.first_test.iter().map(|(input, sum)| (*input, self.guard.evaluate(sum)));
+        let (mut frame, test) = (first.collect(), &plan.exits[last].test);
+        let is_short = self
+            .guard
+            .within(&mut frame, |guard| test.is_nearly_done(guard, plan.fewest_iterations));
+        self.func()[outer_entry.from].terminator =
+            Terminator::branch(is_short, plain, Edge::new(start, &[]));
+        self.guard.b.block = dispatch;
+        start
+    }
+
+    /// The queue is empty at the end of `start`.
+    fn declare(&mut self, ahead: &AheadPlan, start: Block) -> Memo {
         let (body, func, variables) =
             (&ahead.body, &mut *self.guard.b.func, &mut self.editor.variables);
         let inputs = ahead.inputs.iter().filter(|input| input.2 != Trend::Fixed);
@@ -136,11 +170,7 @@ impl Build<'_> {
         let cells = cells.map(|&(_, node)| (body.graph[node].ty, Trend::Derived));
         let mut variable = |ty: Type| {
             let variable = variables.declare(ty, None);
-            variables.write(
-                variable,
-                ahead.outer_entry.from,
-                func.constant(Const::from_bits(ty, 0)),
-            );
+            variables.write(variable, start, func.constant(Const::from_bits(ty, 0)));
             variable
         };
         let vectors = |ty: Type| 0..ahead.runs as usize * size_of(ty) / 16;
@@ -162,12 +192,7 @@ impl Build<'_> {
                     vectors: vectors(ty).map(|_| variable(Type::V128)).collect(),
                 })
                 .collect(),
-            hulls: ahead
-                .spreads
-                .iter()
-                .flatten()
-                .map(|_| [Type::I64; 2].map(&mut variable))
-                .collect(),
+            hulls: ahead.pointers.iter().map(|_| [Type::I64; 2].map(&mut variable)).collect(),
             length: variable(Type::I32),
             poll_count: variable(Type::I64),
             expected,
@@ -310,14 +335,9 @@ impl Build<'_> {
                 self.write(variable, stop.carried[number][group]);
             }
         }
-        for (spread, &[low, high]) in ahead.spreads.iter().flatten().zip(&memo.hulls) {
-            let own = &extents[spread.pointer..=spread.locate(ahead.runs, ahead.runs - 1).0];
-            let b = &mut self.guard.b;
-            let hull = own[1..].iter().fold(own[0], |(low, high), &(other_low, other_high)| {
-                (pick(b, Cmp::LtU, low, other_low), pick(b, Cmp::GtU, high, other_high))
-            });
-            self.write(low, hull.0);
-            self.write(high, hull.1);
+        for (&[low, high], extent) in memo.hulls.iter().zip(extents) {
+            self.write(low, extent.0);
+            self.write(high, extent.1);
         }
         let runs = self.func().int(Width::W32, ahead.runs.into());
         self.write(memo.length, runs);
@@ -340,7 +360,7 @@ impl Build<'_> {
 
     /// A store that has not trapped lies within its memory, so its index arithmetic does not wrap.
     fn watch_stores(&mut self, ahead: &AheadPlan, memo: &Memo) {
-        for stores in ahead.stores.chunk_by(|a, b| a.0 == b.0) {
+        for stores in ahead.nest.stores.chunk_by(|a, b| a.0 == b.0) {
             self.guard.b.block = stores[0].0;
             let mut length = self.read(memo.length);
             for &(_, inst) in stores {

@@ -38,6 +38,26 @@ fn classes<T: Copy, K: PartialEq>(items: &[T], key: impl Fn(&T) -> K) -> Vec<Vec
     classes
 }
 
+/// Splits stores, in the order of their places, into those that lie side by side within one step.
+/// Arrays at fixed addresses share a stream, and are told apart here.
+fn runs_of_stores<'s>(stores: &[&'s Store], plan: &Plan) -> Vec<Vec<&'s Store>> {
+    let mut runs: Vec<Vec<&Store>> = Vec::new();
+    for &store in stores {
+        let step =
+            plan.streams[store.spot.stream].step.as_signed().map_or(u64::MAX, i64::unsigned_abs);
+        let continues = |run: &&mut Vec<&Store>| {
+            let length = run.len() as u64 * store.kind.size();
+            let next = Spot { displacement: run[0].spot.displacement + length, ..run[0].spot };
+            store.spot == next && store.kind.size() == run[0].kind.size() && length < step
+        };
+        match runs.last_mut().filter(continues) {
+            Some(run) => run.push(store),
+            None => runs.push(vec![store]),
+        }
+    }
+    runs
+}
+
 /// How many fields the records have that these stores to one stream fill.
 fn count_fields(graph: &Graph, stores: &[&Store]) -> Option<usize> {
     let look =
@@ -46,9 +66,7 @@ fn count_fields(graph: &Graph, stores: &[&Store]) -> Option<usize> {
         stores.len().is_multiple_of(fields)
             && stores.iter().zip(&stores[fields..]).all(|(a, b)| look(a) == look(b))
     };
-    (1..=MOST_FIELDS)
-        .find(repeats)
-        .filter(|_| stores.iter().all(|store| store.kind.size() == stores[0].kind.size()))
+    (1..=MOST_FIELDS).find(repeats)
 }
 
 impl Round {
@@ -63,7 +81,7 @@ impl Round {
         let Body { graph, stores, leaves, .. } = body;
         let mut stores = Vec::from_iter(&*stores);
         stores.sort_by_key(|store| store.spot);
-        let stores = classes(&stores, |store| store.spot.stream);
+        let stores = runs_of_stores(&stores, plan);
         let fields: Vec<usize> =
             stores.iter().map(|own| count_fields(graph, own)).collect::<Option<_>>()?;
         let leaves = classes(leaves, |&id| graph[id].shape);
