@@ -1,12 +1,13 @@
-//! The time and the peak memory of compilation. A peak is a figure of a whole process, so each
+//! The processor time and the peak memory of compilation. A peak is a figure of a whole process, so each
 //! compilation has one to itself: this program again, with `--child`.
 
 use std::process::Command;
-use std::time::Instant;
+use std::time::Duration;
 use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 use hoist::host::Setting;
+use rustix::time::{ClockId, clock_gettime};
 
 use crate::corpus::{self, Entry, Suite};
 use crate::speed::Column;
@@ -21,7 +22,7 @@ pub enum Compiler {
     Hoist,
 }
 
-/// Seconds, and peak resident mebibytes.
+/// Seconds of processor time on all threads, and peak resident mebibytes.
 type Cost = [f64; 2];
 
 pub fn print_table(entries: &[Entry], flags: &Flags, failures: &mut Failures) {
@@ -66,14 +67,15 @@ pub fn child(compiler: Compiler, flags: &Flags) -> Result<()> {
     let (name, column): (String, String) = serde_json::from_str(&env::var(JOB)?)?;
     let entries = corpus::select(<Suite as clap::ValueEnum>::value_variants(), &[name])?;
     let (host, wasm) = column.parse::<Column>().map_err(anyhow::Error::msg)?.load(&entries[0])?;
-    let started = Instant::now();
+    let now = || Duration::try_from(clock_gettime(ClockId::ProcessCPUTime));
+    let started = now()?;
     match compiler {
         Compiler::Stock => hoist::precompile_stock(host.engine(), &wasm)?,
         Compiler::Hoist => {
             hoist::precompile(host.engine(), &wasm, &flags.optimizer.options())?.bytes
         }
     };
-    let cost: Cost = [started.elapsed().as_secs_f64(), peak_mebibytes()?];
+    let cost: Cost = [(now()? - started).as_secs_f64(), peak_mebibytes()?];
     println!("{}", serde_json::to_string(&cost)?);
     Ok(())
 }

@@ -5,7 +5,7 @@
 use super::plan::Plan;
 use super::streams::{Member, Stream};
 use super::vector::round_cost;
-use crate::ir::{Function, Op};
+use crate::ir::{Function, Op, Type};
 use crate::target::Target;
 
 /// A fast copy has to save one instruction in this many.
@@ -46,6 +46,10 @@ pub fn weigh(plan: &mut Plan, func: &Function, target: &Target) -> Result<(), &'
         && waits_for_memory()
     {
         return Err("the loop has no checks to lose, and addresses with no pattern");
+    }
+    let mut carried = func[plan.region.header()].params.iter().map(|&param| func.ty(param));
+    if !(drops_checks || has_own_checks) && carried.any(|ty| ty == Type::F32 || ty == Type::F64) {
+        return Err("the loop waits for a chain of floats, which hides what it would lose");
     }
     let discount = if drops_checks { 1 } else { SHADOW };
     let payback = (guard_cost(plan) * plan.unroll).div_ceil(saving).max(plan.unroll);

@@ -154,8 +154,13 @@ impl Lowering<'_> {
         let mut stubs = SmallVec::new();
         let [(far, far_args), (near, near_args)] = [swap, !swap].map(|second| {
             let edge = &edges[usize::from(second)];
-            let has_constant = edge.args.iter().any(|&arg| self.func.as_const(arg).is_some());
-            self.edge_or_stub(edge, has_constant && self.func[edge.to].cold, &mut stubs)
+            // Constants are made before the branch, which the other edge should not pay much for.
+            let constants = edge.args.iter().filter(|&&arg| self.func.as_const(arg).is_some());
+            self.edge_or_stub(
+                edge,
+                constants.count() > if self.func[edge.to].cold { 0 } else { 2 },
+                &mut stubs,
+            )
         });
         let holds = self.condition(condition, swap);
         self.b.ins().brif(holds, far, &far_args, near, &near_args);

@@ -140,6 +140,7 @@ impl Build<'_> {
         // The nest's exits are closed, so nothing after it needs mending.
         for &block in &nest.blocks {
             self.editor.place_before(header, copy.block(block));
+            func[copy.block(block)].settled = true;
             let edges = func[copy.block(block)].terminator.edges.iter_mut();
             edges.filter(|edge| edge.to == header).for_each(|edge| edge.to = copy.block(header));
         }
