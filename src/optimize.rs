@@ -49,7 +49,7 @@ fn optimize_module(
         let batch = (first..module.functions().end).into_par_iter().take(BATCH);
         let outcomes: Vec<_> = batch
             .map(|index| {
-                let finish = |optimized| new_body(module, index, optimized, options.rewrite);
+                let finish = |optimized| new_body(module, &info, index, optimized, options.rewrite);
                 job.run(index, &module.body(index), finish)
             })
             .collect();
@@ -65,16 +65,22 @@ fn optimize_module(
 /// `None` if the function keeps its bytes.
 fn new_body(
     module: &CoreModule,
+    info: &ModuleInfo,
     index: u32,
     Optimized { func, grew_for_speed }: Optimized,
     rewrite: Rewrite,
 ) -> Result<Option<Vec<u8>>, Declined> {
     let invalid = |error: BinaryReaderError| Declined::Internal(format!("invalid output: {error}"));
-    let bytes = emit(func)?;
+    const GC_PREFIX: u8 = 0xfb;
+    let original = module.body(index);
+    if original.as_bytes().contains(&GC_PREFIX) && module.validate(index, &original).is_err() {
+        return Err(Declined::Feature("custom descriptors".into()));
+    }
+    let bytes = emit(func, info)?.bytes;
     let body = FunctionBody::new(BinaryReader::new(&bytes, 0));
-    module.validate(index, &body, &mut Default::default()).map_err(invalid)?;
+    module.validate(index, &body).map_err(invalid)?;
     let wanted = rewrite == Rewrite::All
         || grew_for_speed
-        || bill(&body).map_err(invalid)? < bill(&module.body(index)).map_err(invalid)?;
+        || bill(&body).map_err(invalid)? < bill(&original).map_err(invalid)?;
     Ok(wanted.then_some(bytes))
 }

@@ -105,6 +105,13 @@ pub enum Declined {
     Internal(String),
 }
 
+impl Declined {
+    /// Native code that reads, writes or allocates objects is left to Wasmtime's compiler.
+    pub(crate) fn gc_heap() -> Declined {
+        Declined::Feature("the GC heap".into())
+    }
+}
+
 impl fmt::Display for Declined {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

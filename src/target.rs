@@ -47,6 +47,7 @@ impl Target {
                 guard: 0,
                 paged: false,
                 moves: false,
+                shared: memory.shared,
                 indexed: Width::of(memory.index_type()).map(|width| (width, page_bits)),
             }
         };
@@ -86,6 +87,8 @@ pub struct MemoryLayout {
     pub paged: bool,
     /// Whether its host address can change when it grows.
     pub moves: bool,
+    /// Whether another thread can grow it at any time.
+    pub shared: bool,
     /// In Wasm output there are no host addresses, and indices stand in for them. Then this has
     /// their width, and the base-2 logarithm of the page size.
     pub indexed: Option<(Width, u32)>,
@@ -122,6 +125,7 @@ impl MemoryLayout {
         }
         match self.minimum == self.maximum {
             true => b.i64(self.minimum),
+            false if self.shared => b.value(Op::SharedLength(memory), &[], Type::I64),
             false => b.value(Op::MemoryLength(memory), &[], Type::I64),
         }
     }

@@ -5,7 +5,7 @@
 //! query logarithmic, which keeps long chains of branches from taking quadratic time.
 
 use super::Cfg;
-use crate::ir::{Block, Function};
+use crate::ir::{Block, Def, Function, Value};
 use cranelift_entity::EntityRef;
 
 #[derive(Clone, Copy)]
@@ -90,5 +90,22 @@ impl Dominators {
     /// of a forward edge comes before its target.
     pub fn preorder(&self) -> &[Block] {
         &self.preorder
+    }
+
+    /// Whether `value`, which `home` defines, is there on every path into `block`, another block.
+    /// The result of a call is not there after an exception.
+    pub fn provides(
+        &self,
+        func: &Function,
+        cfg: &Cfg,
+        (home, value): (Block, Value),
+        block: Block,
+    ) -> bool {
+        if func.caught_call(home).is_none_or(|call| func.def(value) != Def::Result(call)) {
+            return self.dominates(home, block);
+        }
+        let returned = func[home].terminator.edges[0].to;
+        matches!(cfg.entries_and_back_edges(returned).0, [only] if only.from == home)
+            && self.dominates(returned, block)
     }
 }

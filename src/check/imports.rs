@@ -33,11 +33,9 @@ fn make_up(mut caller: Caller<Recorder>, ty: &FuncType, args: &[Val], results: &
         Some(&Val::I64(address)) => address as u64,
         _ => 0,
     };
-    let memory = caller.data().visible.public.memories.values().next().copied();
-    if let Some((memory, at)) = memory.zip(usize::try_from(address).ok())
-        && let Some(byte) = memory.data_mut(&mut caller).get_mut(at)
-    {
-        *byte ^= 1;
+    let memory = caller.data().visible.public.memories.values().next().cloned();
+    if let Some((memory, at)) = memory.zip(usize::try_from(address).ok()) {
+        memory.change(&mut caller, |bytes| bytes.get_mut(at).map(|byte| *byte ^= 1));
     }
     let answer = address.wrapping_add(1);
     for (result, ty) in results.iter_mut().zip(ty.results()) {

@@ -17,7 +17,7 @@ pub(super) fn meddle(mut store: StoreContextMut<Recorder>) {
     }
     with_visible(&mut store, |visible, store| {
         for memory in visible.public.memories.values() {
-            scribble(memory.data_mut(&mut *store), &mut random);
+            memory.change(&mut *store, |bytes| scribble(bytes, &mut random));
         }
         for item in visible.public.cells.values() {
             match item {
@@ -42,9 +42,7 @@ pub(super) fn stretch(mut store: StoreContextMut<Recorder>) {
 fn grow(store: &mut StoreContextMut<Recorder>) {
     with_visible(store, |visible, store| {
         for memory in visible.public.memories.values() {
-            let pages = (1 << 16) / memory.page_size(&*store);
-            // It may have reached a limit.
-            _ = memory.grow(&mut *store, pages);
+            memory.grow_by(&mut *store, 1 << 16);
         }
     });
 }

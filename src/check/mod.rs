@@ -16,6 +16,7 @@ mod command;
 mod coverage;
 mod imports;
 mod meddle;
+mod memory;
 mod offsets;
 mod pair;
 mod plan;

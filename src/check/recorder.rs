@@ -20,6 +20,8 @@ const MOST_HASHED: usize = 64 << 20;
 /// Growth beyond these limits is refused, as the specification allows. Each growth may be a copy.
 const MOST_GROWTHS: u32 = 100;
 const MOST_TABLE_ENTRIES: usize = 100_000;
+/// How often the host collects garbage during one call.
+const MOST_COLLECTIONS: u32 = 1000;
 
 pub(super) struct Recorder {
     pub visible: Visible,
@@ -39,6 +41,7 @@ pub(super) struct Recorder {
     budget: u64,
     hashed: usize,
     growths: u32,
+    collections: u32,
 }
 
 impl Recorder {
@@ -56,11 +59,12 @@ impl Recorder {
             budget: 0,
             hashed: 0,
             growths: 0,
+            collections: 0,
         }
     }
 
     pub fn begin_call(&mut self, budget: u64) {
-        (self.budget, self.hashed, self.has_grown) = (budget, 0, false);
+        (self.budget, self.hashed, self.has_grown, self.collections) = (budget, 0, false, 0);
         // The first check is on entry, before anything is cached.
         self.stretch_at = self.stretches.as_mut().map(|random| random.random_range(2..6));
     }
@@ -79,6 +83,7 @@ pub(super) fn at_host_call(
     let most = if store.data().wasi.is_some() { MOST_VISITS_OF_A_COMMAND } else { MOST_VISITS };
     wasmtime::ensure!(store.data().visits.len() < most, "{most} host calls are enough");
     let call = Call { export: name.into(), args: values(&mut store, args) };
+    collect(&mut store);
     visit(store, Some(call));
     Ok(())
 }
@@ -94,7 +99,17 @@ pub(super) fn at_epoch_check(mut store: StoreContextMut<Recorder>) {
     let recorder = store.data_mut();
     recorder.epoch_callbacks += 1;
     if recorder.stretch_at == Some(recorder.epoch_callbacks) {
-        meddle::stretch(store);
+        meddle::stretch(store.as_context_mut());
+    }
+    collect(&mut store);
+}
+
+/// Moves or frees objects, so that a reference which is missing from a stack map goes bad.
+fn collect(store: &mut StoreContextMut<Recorder>) {
+    if store.data().collections < MOST_COLLECTIONS {
+        store.data_mut().collections += 1;
+        // It fails only if the heap cannot grow, which the guest finds out for itself.
+        _ = store.gc(None);
     }
 }
 

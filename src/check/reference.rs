@@ -14,6 +14,8 @@ use crate::host::{Ending, Finish, Program, Value};
 
 const STACK: usize = 1 << 20;
 const SCOUT_STACK: usize = STACK / 32;
+/// In nanoseconds.
+const LONGEST_WAIT: i64 = 1000;
 
 /// A module as stock compiles it for one engine configuration.
 pub struct Reference {
@@ -54,10 +56,13 @@ impl Reference {
         let binary = crate::to_binary(input)?.into_owned();
         let compile = |config: &Config| module(subject::stock(&Engine::new(config)?, &binary)?);
         let mut config = config.clone();
+        // Nothing would wake a guest that waits. Stock says what is wrong with an invalid one.
+        config.shared_memory(has_operator(&binary, may_wait_long).is_ok_and(|waits| !waits));
         // With no room to spare, a memory that may move does so whenever it grows.
         let stock = compile(config.max_wasm_stack(STACK).memory_reservation_for_growth(0))?;
         let scout = compile(config.clone().max_wasm_stack(SCOUT_STACK).consume_fuel(true))?;
-        let can_stretch = stock.engine().get_epoch_interruption() && !asks_for_sizes(&binary)?;
+        let can_stretch =
+            stock.engine().get_epoch_interruption() && !has_operator(&binary, asks_for_size)?;
         Ok(Reference { binary, config, stock, scout, can_stretch })
     }
 
@@ -108,13 +113,26 @@ impl Reference {
     }
 }
 
-fn asks_for_sizes(binary: &[u8]) -> Result<bool> {
+fn asks_for_size(_: &Operator, operator: &Operator) -> bool {
+    matches!(operator, Operator::MemorySize { .. } | Operator::MemoryGrow { .. })
+}
+
+fn may_wait_long(before: &Operator, operator: &Operator) -> bool {
+    matches!(operator, Operator::MemoryAtomicWait32 { .. } | Operator::MemoryAtomicWait64 { .. })
+        && !matches!(before, Operator::I64Const { value: 0..=LONGEST_WAIT })
+}
+
+/// `wanted` gets each operator after the one before it.
+fn has_operator(binary: &[u8], wanted: fn(&Operator, &Operator) -> bool) -> Result<bool> {
     for payload in Parser::new(0).parse_all(binary) {
         let Payload::CodeSectionEntry(body) = payload? else { continue };
+        let mut before = Operator::Nop;
         for operator in body.get_operators_reader()? {
-            if matches!(operator?, Operator::MemorySize { .. } | Operator::MemoryGrow { .. }) {
+            let operator = operator?;
+            if wanted(&before, &operator) {
                 return Ok(true);
             }
+            before = operator;
         }
     }
     Ok(false)

@@ -7,13 +7,16 @@ use std::ops::Range;
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 use rustc_hash::{FxHashMap, FxHasher};
-use wasmtime::{AsContext, AsContextMut, Extern, Memory, Val};
+use wasmtime::{AsContext, AsContextMut, Extern, Val};
 
+use super::memory::Memory;
 use super::private::private_name;
 use crate::host::Value;
 
 /// How many bytes at either end of a memory get noise.
 const NOISE_MARGIN: usize = 64 << 10;
+/// How many fields and elements are read of what one reference leads to.
+const MOST_FIELDS: usize = 32;
 
 #[derive(Default)]
 pub(super) struct Visible {
@@ -39,11 +42,14 @@ impl Visible {
     pub fn add(&mut self, name: &str, item: Extern) {
         let (items, name) = match (private_name(name), &item) {
             (Some(name), _) => (&mut self.private, name.into()),
-            (None, Extern::Memory(_)) => (&mut self.public, format!("memory {name:?}")),
+            (None, Extern::Memory(_) | Extern::SharedMemory(_)) => {
+                (&mut self.public, format!("memory {name:?}"))
+            }
             (None, _) => (&mut self.public, format!("{name:?}")),
         };
         match item {
-            Extern::Memory(memory) => _ = items.memories.insert(name, memory),
+            Extern::Memory(memory) => _ = items.memories.insert(name, Memory::Own(memory)),
+            Extern::SharedMemory(memory) => _ = items.memories.insert(name, Memory::Shared(memory)),
             Extern::Global(_) | Extern::Table(_) => _ = items.cells.insert(name, item),
             _ => {}
         }
@@ -59,11 +65,21 @@ impl Visible {
 }
 
 impl Items {
-    fn memories(&self) -> impl Iterator<Item = Memory> {
-        self.memories.values().copied()
+    fn memories(&self) -> impl Iterator<Item = &Memory> {
+        self.memories.values()
     }
 
     pub fn value(&mut self, mut store: impl AsContextMut, val: &Val) -> Value {
+        self.value_within(&mut store, val, &mut { MOST_FIELDS })
+    }
+
+    /// An object stands for what it holds, as far as `budget` goes.
+    fn value_within(
+        &mut self,
+        mut store: &mut impl AsContextMut,
+        val: &Val,
+        budget: &mut usize,
+    ) -> Value {
         match val {
             Val::FuncRef(Some(function)) => {
                 let next = self.functions.len();
@@ -72,6 +88,14 @@ impl Items {
             }
             Val::AnyRef(Some(any)) if let Ok(Some(small)) = any.as_i31(&mut store) => {
                 Value::Other(format!("i31 {}", small.get_i32()))
+            }
+            _ if let Some(fields) = fields(store, val, *budget) => {
+                *budget -= fields.len();
+                let show = |field| self.value_within(store, field, budget).to_string();
+                Value::Other(format!(
+                    "{{{}}}",
+                    fields.iter().map(show).collect::<Vec<_>>().join(" ")
+                ))
             }
             _ => Value::from_val(val),
         }
@@ -113,10 +137,11 @@ impl Items {
     pub fn add_noise(&self, mut store: impl AsContextMut, seed: u64) {
         let mut random = StdRng::seed_from_u64(seed);
         for memory in self.memories() {
-            let bytes = memory.data_mut(&mut store);
-            for range in ends(bytes.len(), NOISE_MARGIN) {
-                random.fill_bytes(&mut bytes[range]);
-            }
+            memory.change(&mut store, |bytes| {
+                for range in ends(bytes.len(), NOISE_MARGIN) {
+                    random.fill_bytes(&mut bytes[range]);
+                }
+            });
         }
     }
 
@@ -143,6 +168,22 @@ impl Items {
             Some(format!("byte {at} of {name} is {ours:#04x}, but stock's is {theirs:#04x}"))
         })
     }
+}
+
+/// The first `most` values in a struct, an array or an exception.
+fn fields(store: &mut impl AsContextMut, val: &Val, most: usize) -> Option<Vec<Val>> {
+    Some(match val {
+        Val::ExnRef(Some(exception)) => {
+            exception.fields(store.as_context_mut()).ok()?.take(most).collect()
+        }
+        Val::AnyRef(Some(any)) if let Some(array) = any.as_array(&*store).ok()? => {
+            array.elems(store.as_context_mut()).ok()?.take(most).collect()
+        }
+        Val::AnyRef(Some(any)) => {
+            any.as_struct(&*store).ok()??.fields(store.as_context_mut()).ok()?.take(most).collect()
+        }
+        _ => return None,
+    })
 }
 
 /// The first difference between these globals and tables and stock's.

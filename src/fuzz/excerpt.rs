@@ -66,19 +66,7 @@ impl Originals {
                     operators.any(|op| matches!(op, Ok(Operator::Loop { .. }))).then_some(index),
                 );
             }
-            let ModuleInfo {
-                types, functions, imported_functions, tables, memories, globals, ..
-            } = info;
-            let function_names = Default::default();
-            let info = ModuleInfo {
-                types,
-                functions,
-                imported_functions,
-                tables,
-                memories,
-                globals,
-                function_names,
-            };
+            let info = info.without_names();
             originals.extend((!looping.is_empty()).then_some(Original { info, bodies, looping }));
         }
         ensure!(!originals.is_empty(), "no function of at most {LARGEST_BODY} bytes has a loop");

@@ -19,9 +19,11 @@ impl State {
     /// The fuel counter in the store.
     pub const FUEL: State = State(16);
     pub const EPOCH: State = State(32);
-    pub const ALL: State = State(63);
+    /// The fields of structs and the elements of arrays.
+    pub const OBJECTS: State = State(64);
+    pub const ALL: State = State(127);
     /// How many kinds there are.
-    pub const KINDS: usize = 6;
+    pub const KINDS: usize = 7;
 
     pub fn overlaps(self, other: State) -> bool {
         self.0 & other.0 != 0
@@ -96,6 +98,7 @@ impl Op {
             Op::Int(op, _) => traps_if(op.divides()),
             Op::Numeric(op) => traps_if(op.can_trap()),
             Op::Compare(..)
+            | Op::Wide(_)
             | Op::Lane(..)
             | Op::Shuffle(_)
             | Op::Select
@@ -104,12 +107,24 @@ impl Op {
             | Op::GlobalConst(_)
             | Op::RefIsNull
             | Op::RefFunc(_)
+            | Op::RefTest(_)
             | Op::MemoryBase { fixed: true, .. } => Effects::PURE,
             Op::Access(access) => {
-                let touch = if access.kind.is_store() { writes } else { reads };
+                // Counting a shared load as a write keeps it from being merged, moved or dropped.
+                let touch = if access.kind.is_store() || access.shared { writes } else { reads };
                 let checked = access.addressing != Addressing::Proven;
                 touch(State::MEMORY) | reads(State::SHAPE) | traps_if(checked)
             }
+            Op::Atomic(op, _) if op.is_the_runtimes() => Effects::HOST,
+            Op::Atomic(_, access) => {
+                let checked = access.addressing != Addressing::Proven;
+                reads(State::MEMORY | State::SHAPE) | writes(State::MEMORY) | traps_if(checked)
+            }
+            // Another thread can grow the memory at any time, so each reading is a new one.
+            Op::Fence | Op::SharedSize(_) | Op::SharedLength(_) => {
+                reads(State::MEMORY | State::SHAPE) | writes(State::MEMORY)
+            }
+            Op::Ref(op, _) => op.effects(),
             Op::GlobalGet(_) => reads(State::GLOBALS),
             Op::GlobalSet(_) => writes(State::GLOBALS),
             Op::MemorySize(_) | Op::MemoryLength(_) | Op::MemoryBase { fixed: false, .. } => {
@@ -130,9 +145,10 @@ impl Op {
             Op::Kernel { .. } => reads(State::MEMORY | State::SHAPE) | writes(State::MEMORY),
             // Counting this as a write keeps it from being merged or hoisted.
             Op::EpochNow => writes(State::EPOCH),
-            Op::TrapIf(_) => traps,
+            Op::TrapIf(_) | Op::RefCast(_) => traps,
             // Growing asks the host's resource limiter, and runs the store's call hooks.
             Op::Call(_)
+            | Op::Catch(_)
             | Op::MemoryGrow(_)
             | Op::TableGrow(_)
             | Op::FuelCheck

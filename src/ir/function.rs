@@ -1,6 +1,6 @@
 //! A function's blocks, instructions and values.
 
-use super::{Callee, Kernel, Op, Trap, Type, Width};
+use super::{Callee, Catch, Kernel, Op, Trap, Type, Width};
 use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
@@ -130,6 +130,10 @@ pub enum Flow {
     /// Takes the edge that the entry at its `i32` operand numbers; past the end, the last entry's.
     /// Many entries share an edge, and every edge has an entry.
     Switch(Box<[u32]>),
+    /// The block's last instruction is a call. Takes edge 0 if that returns, and only that edge has
+    /// its results. The others lead, through jumps alone, each to an [`Op::Catch`]. An exception
+    /// takes the first whose `Catch` fits, or else leaves the function.
+    Catch,
     Return,
     TailCall(Callee),
     Trap(Trap),
@@ -221,6 +225,11 @@ impl Function {
 
     pub fn ty(&self, value: Value) -> Type {
         self.values[value].ty
+    }
+
+    /// Gives a reference a supertype of its type.
+    pub fn widen(&mut self, value: Value, ty: Type) {
+        self.values[value].ty = ty;
     }
 
     /// The width of an integer value.
@@ -316,7 +325,9 @@ impl Function {
     /// Makes every use of `value` mean `to`. The caller removes what defined `value`.
     pub fn alias(&mut self, value: Value, to: Value) {
         let to = self.resolve(to);
-        debug_assert!(value != to && self.ty(value) == self.ty(to));
+        let [old, new] = [value, to].map(|value| self.ty(value));
+        debug_assert!(value != to);
+        debug_assert!(old == new || (old.is_reference_type() && new.is_reference_type()));
         self.values[value].def = Def::Alias(to);
     }
 
@@ -364,6 +375,31 @@ impl Function {
     pub fn values_in(&self, block: Block) -> impl Iterator<Item = Value> + '_ {
         let results = self[block].insts.iter().flat_map(|&inst| self[inst].results());
         self[block].params.iter().copied().chain(results)
+    }
+
+    /// The call that `block` ends with, if the block has edges for its exceptions.
+    pub fn caught_call(&self, block: Block) -> Option<Inst> {
+        self[block].insts.last().copied().filter(|_| self[block].terminator.flow == Flow::Catch)
+    }
+
+    /// The [`Op::Catch`] that an exception's edge to `block` leads to, and the block that holds it.
+    pub fn landing(&self, block: Block) -> Option<(Block, Inst)> {
+        let onward = |&block: &Block| {
+            let terminator = &self[block].terminator;
+            terminator.successors().next().filter(|_| terminator.flow == Flow::Jump)
+        };
+        let blocks = std::iter::successors(Some(block), onward).take(self.layout.len());
+        let mut insts = blocks.flat_map(|b| self[b].insts.iter().map(move |&inst| (b, inst)));
+        let first_effect = insts.find(|&(_, inst)| !self.effects(inst).is_removable());
+        first_effect.filter(|&(_, inst)| matches!(self[inst].op, Op::Catch(_)))
+    }
+
+    /// What the first instruction of `block` catches.
+    pub fn catch_at(&self, block: Block) -> Option<Catch> {
+        match self[*self[block].insts.first()?].op {
+            Op::Catch(catch) => Some(catch),
+            _ => None,
+        }
     }
 
     /// Leaves a trap in its place.

@@ -5,9 +5,12 @@
 //! - A trap is an effect of an instruction, not an edge.
 //! - The fuel counter is an ordinary `i64` value, and a charge is an ordinary addition.
 //! - A [`Terminator`] is a kind, operands and any number of edges. Code that walks or copies the
-//!   graph ignores the kind, so a call with exception edges is one more kind.
-//! - References keep their full Wasm type and are opaque: no operator turns one into an integer.
+//!   graph ignores the kind.
+//! - An exception is an edge out of the block that ends with its call: see [`Flow::Catch`].
+//! - References are opaque. One may stand where Wasm allows it to, so its type can be a subtype of
+//!   that of the parameter or the operand. On a native target, types have no indices.
 
+mod atomic;
 mod builder;
 mod effects;
 mod function;
@@ -17,8 +20,10 @@ mod module;
 mod op;
 mod print;
 mod read;
+mod reference;
 mod table;
 
+pub use atomic::AtomicOp;
 pub use builder::Builder;
 pub use effects::{Effects, State};
 pub use function::{
@@ -29,6 +34,7 @@ pub use integer::NARROW_BITS;
 pub use integer::Width;
 pub use kernel::{Action, Kernel, Place, Step};
 pub use module::{Global, ModuleInfo};
-pub use op::{Access, Addressing, Callee, Op, Trap};
-pub use table::{AccessKind, Cmp, IntOp, LaneOp, Numeric};
+pub use op::{Access, Addressing, Callee, Catch, Op, Trap, Types};
+pub use reference::{RefOp, reference_to};
+pub use table::{AccessKind, Cmp, IntOp, LaneOp, Numeric, WideOp};
 pub use wasmparser::ValType as Type;

@@ -1,8 +1,12 @@
 //! What an instruction does, and its types.
 
-use super::{AccessKind, Cmp, IntOp, LaneOp, ModuleInfo, Numeric, Type, Width};
+use super::{
+    AccessKind, AtomicOp, Cmp, IntOp, LaneOp, ModuleInfo, Numeric, RefOp, Type, WideOp, Width,
+    reference_to,
+};
 use smallvec::SmallVec;
 use std::iter::repeat_n;
+use wasmparser::RefType;
 
 /// Immediates are indices into the module's own index spaces.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -10,18 +14,26 @@ pub enum Op {
     Int(IntOp, Width),
     Compare(Cmp, Width),
     Numeric(Numeric),
+    Wide(WideOp),
     Lane(LaneOp, u8),
     Shuffle([u8; 16]),
     /// Operands as in Wasm: the value if true, the value if false, the condition.
     Select,
     Access(Access),
+    /// The kind of the access is the plain load that has its size and type.
+    Atomic(AtomicOp, Access),
+    Fence,
     /// `global.get` of a mutable global.
     GlobalGet(u32),
     /// `global.get` of an immutable global whose value is not known.
     GlobalConst(u32),
     GlobalSet(u32),
     Call(Callee),
+    /// Takes the exception that has just come over an edge of [`Flow::Catch`](super::Flow::Catch).
+    Catch(Catch),
     MemorySize(u32),
+    /// `memory.size` of a memory that another thread can grow.
+    SharedSize(u32),
     MemoryGrow(u32),
     MemoryFill(u32),
     MemoryCopy {
@@ -49,6 +61,9 @@ pub enum Op {
     ElemDrop(u32),
     RefIsNull,
     RefFunc(u32),
+    RefTest(RefType),
+    RefCast(RefType),
+    Ref(RefOp, [u32; 2]),
 
     // The engine's checks, which the parser attaches where the target has them.
     /// Reads the store's fuel counter, which starts at minus the budget and climbs.
@@ -70,6 +85,8 @@ pub enum Op {
     },
     /// A memory's length in bytes, as an `i64`.
     MemoryLength(u32),
+    /// The same of a shared memory. Once read, it may choose a fast path but not decide a trap.
+    SharedLength(u32),
     /// The engine's epoch, which another thread can change at any time.
     EpochNow,
     EpochDeadline,
@@ -95,6 +112,7 @@ pub enum Op {
     },
 }
 
+/// Only a call can raise an exception, so a throw is a call that never returns.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Callee {
     Direct(u32),
@@ -103,6 +121,20 @@ pub enum Callee {
         ty: u32,
         table: u32,
     },
+    /// The last operand is a reference to a function of this type.
+    Ref(u32),
+    /// Throws its operands with this tag.
+    Throw(u32),
+    ThrowRef,
+}
+
+/// A clause of a `try_table`. Its results are what the tag carries.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Catch {
+    /// `None` fits every exception.
+    pub tag: Option<u32>,
+    /// Whether the exception itself is one more result.
+    pub keeps: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -115,6 +147,8 @@ pub struct Access {
     /// The base-2 logarithm of the alignment hint.
     pub align: u8,
     pub lane: u8,
+    /// Whether other threads can reach the memory. Then the access is made once, as it is.
+    pub shared: bool,
 }
 
 impl Access {
@@ -140,11 +174,16 @@ pub enum Addressing {
 pub enum Trap {
     Unreachable,
     MemoryOutOfBounds,
+    Misaligned,
 }
 
 pub type Types = SmallVec<[Type; 4]>;
 
 impl Callee {
+    pub fn throws(self) -> bool {
+        matches!(self, Callee::Throw(_) | Callee::ThrowRef)
+    }
+
     /// The types of the operands and of the results.
     pub fn signature(self, module: &ModuleInfo) -> (Types, Types) {
         let (ty, index) = match self {
@@ -152,14 +191,30 @@ impl Callee {
             Callee::Indirect { ty, table } => {
                 (module.func_type(ty), Some(module.tables[table as usize].index_type()))
             }
+            Callee::Ref(ty) => (module.func_type(ty), Some(reference_to(ty, true))),
+            Callee::Throw(tag) => return (Types::from_slice(module.payload(tag)), Types::new()),
+            Callee::ThrowRef => return (Types::from_slice(&[Type::EXNREF]), Types::new()),
         };
         (ty.params().iter().copied().chain(index).collect(), Types::from_slice(ty.results()))
     }
 }
 
 impl Op {
-    /// The types of the operands and of the results. The selects and `RefIsNull` take theirs from
-    /// `first`, the type of the first operand.
+    /// The access, plain or atomic, whose address and bounds check are the function's own work.
+    pub fn access_mut(&mut self) -> Option<&mut Access> {
+        match self {
+            Op::Access(access) => Some(access),
+            Op::Atomic(op, access) if !op.is_the_runtimes() => Some(access),
+            _ => None,
+        }
+    }
+
+    pub fn access(mut self) -> Option<Access> {
+        self.access_mut().copied()
+    }
+
+    /// The types of the operands and of the results. The selects, and operators on any reference,
+    /// take theirs from `first`, the type of the first operand.
     pub fn signature(self, module: &ModuleInfo, first: impl FnOnce() -> Type) -> (Types, Types) {
         use Type::{I32, I64, V128};
         let of = |params: &[Type], results: &[Type]| {
@@ -174,6 +229,8 @@ impl Op {
             Op::Int(_, width) => of(&[width.ty(); 2], &[width.ty()]),
             Op::Compare(_, width) => of(&[width.ty(); 2], &[I32]),
             Op::Numeric(op) => of(op.params(), &[op.result()]),
+            Op::Wide(WideOp::I64Add128 | WideOp::I64Sub128) => of(&[I64; 4], &[I64; 2]),
+            Op::Wide(_) => of(&[I64; 2], &[I64; 2]),
             Op::Lane(op, _) => of(op.params(), &[op.result()]),
             Op::Shuffle(_) => of(&[V128; 2], &[V128]),
             Op::Select | Op::SpectreSelect => {
@@ -187,10 +244,25 @@ impl Op {
                     None => of(&[base], kind.result().as_slice()),
                 }
             }
+            Op::Atomic(op, Access { kind, addressing, memory, .. }) => {
+                let base = if addressing == Addressing::Index { address(memory) } else { I64 };
+                let ty = kind.result().unwrap_or(I32);
+                match op {
+                    AtomicOp::Load => of(&[base], &[ty]),
+                    AtomicOp::Store => of(&[base, ty], &[]),
+                    AtomicOp::Cmpxchg => of(&[base, ty, ty], &[ty]),
+                    AtomicOp::Wait => of(&[base, ty, I64], &[I32]),
+                    _ => of(&[base, ty], &[ty]),
+                }
+            }
             Op::GlobalGet(index) | Op::GlobalConst(index) => of(&[], &[global(index)]),
             Op::GlobalSet(index) => of(&[global(index)], &[]),
             Op::Call(callee) => callee.signature(module),
-            Op::MemorySize(memory) => of(&[], &[address(memory)]),
+            Op::Catch(Catch { tag, keeps }) => {
+                let payload = tag.map_or(&[][..], |tag| module.payload(tag)).iter().copied();
+                (Types::new(), payload.chain(keeps.then_some(Type::EXNREF)).collect())
+            }
+            Op::MemorySize(memory) | Op::SharedSize(memory) => of(&[], &[address(memory)]),
             Op::MemoryGrow(memory) => of(&[address(memory)], &[address(memory)]),
             Op::MemoryFill(memory) => of(&[address(memory), I32, address(memory)], &[]),
             Op::MemoryCopy { to, from } => copy(address(to), address(from)),
@@ -202,14 +274,18 @@ impl Op {
             Op::TableFill(table) => of(&[slot(table), element(table), slot(table)], &[]),
             Op::TableCopy { to, from } => copy(slot(to), slot(from)),
             Op::TableInit { table, .. } => of(&[slot(table), I32, I32], &[]),
-            Op::RefIsNull => of(&[first()], &[I32]),
-            Op::RefFunc(_) => of(&[], &[Type::FUNCREF]),
+            Op::RefIsNull | Op::RefTest(_) => of(&[first()], &[I32]),
+            Op::RefCast(ty) => of(&[first()], &[Type::Ref(ty)]),
+            Op::RefFunc(index) => of(&[], &[reference_to(module.functions[index as usize], false)]),
+            Op::Ref(op, immediates) => op.signature(immediates, module, first),
+            Op::Fence => of(&[], &[]),
             Op::DataDrop(_) | Op::ElemDrop(_) | Op::EpochCheck | Op::Refuel | Op::NewEpoch => {
                 of(&[], &[])
             }
             Op::FuelLoad
             | Op::MemoryBase { .. }
             | Op::MemoryLength(_)
+            | Op::SharedLength(_)
             | Op::PollCount
             | Op::EpochNow
             | Op::EpochDeadline => of(&[], &[I64]),

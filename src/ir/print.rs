@@ -1,10 +1,11 @@
 //! The text form of the IR. `docs/architecture.md` shows it; `read` takes it back.
 
 use super::{
-    Access, AccessKind, Addressing, Callee, Cmp, Const, Edge, Flow, Function, IntOp, LaneOp,
-    Numeric, Op, Trap, Value, Width,
+    Access, AccessKind, Addressing, AtomicOp, Callee, Catch, Cmp, Const, Edge, Flow, Function,
+    IntOp, LaneOp, Numeric, Op, RefOp, Trap, Type, Value, WideOp, Width, reference_to,
 };
 use std::fmt::{self, Display, Formatter};
+use wasmparser::RefType;
 
 /// An immediate as text sees it: a number.
 pub(super) trait Immediate {
@@ -33,6 +34,32 @@ immediates! {
     u32: u128::from, |n| n as u32;
     u64: u128::from, |n| n as u64;
     [u8; 16]: u128::from_le_bytes, u128::to_le_bytes;
+    RefType: type_number, numbered_type;
+}
+
+/// A reference type is twice its place in this list, or in the module's types after it, and one
+/// more if it is nullable.
+const ABSTRACT_TYPES: [RefType; 12] = {
+    use RefType as R;
+    let [a, b, c, d, e, f] = [R::FUNC, R::NOFUNC, R::EXTERN, R::NOEXTERN, R::EXN, R::NOEXN];
+    [a, b, c, d, e, f, R::ANY, R::EQ, R::STRUCT, R::ARRAY, R::I31, R::NONE]
+};
+
+fn type_number(ty: RefType) -> u128 {
+    let index = ty.type_index().and_then(|index| index.as_module_index());
+    let place = ABSTRACT_TYPES.iter().position(|&other| other == ty.as_non_null());
+    let place = place.unwrap_or(ABSTRACT_TYPES.len() + index.unwrap_or(0) as usize);
+    2 * place as u128 + u128::from(ty.is_nullable())
+}
+
+fn numbered_type(number: u128) -> RefType {
+    const MOST_TYPES: u128 = 1_000_000;
+    let place = (number / 2).min(MOST_TYPES) as usize;
+    let ty = match place.checked_sub(ABSTRACT_TYPES.len()).map(|n| reference_to(n as u32, false)) {
+        Some(Type::Ref(ty)) => ty,
+        _ => ABSTRACT_TYPES[place],
+    };
+    if number % 2 == 1 { ty.nullable() } else { ty }
 }
 
 impl Op {
@@ -43,6 +70,16 @@ impl Op {
             Op::Select,
             Op::Call(Callee::Direct(0)),
             Op::Call(Callee::Indirect { ty: 0, table: 0 }),
+            Op::Call(Callee::Ref(0)),
+            Op::Call(Callee::Throw(0)),
+            Op::Call(Callee::ThrowRef),
+            Op::Catch(self::Catch { tag: Some(0), keeps: false }),
+            Op::Catch(self::Catch { tag: None, keeps: false }),
+            Op::RefTest(RefType::FUNC),
+            Op::RefCast(RefType::FUNC),
+            Op::SharedSize(0),
+            Op::SharedLength(0),
+            Op::Fence,
             Op::MemoryCopy { to: 0, from: 0 },
             Op::MemoryInit { memory: 0, data: 0 },
             Op::TableCopy { to: 0, from: 0 },
@@ -67,10 +104,14 @@ impl Op {
         all.extend(self::Numeric::ALL.iter().map(|&op| Numeric(op)));
         all.extend(LaneOp::ALL.iter().map(|&op| Lane(op, 0)));
         for addressing in [Addressing::Index, Addressing::Faulting, Addressing::Proven] {
-            all.extend(AccessKind::ALL.iter().map(|&kind| {
-                Access(self::Access { kind, addressing, memory: 0, offset: 0, align: 0, lane: 0 })
-            }));
+            let (memory, offset, align, lane, shared) = Default::default();
+            let access =
+                |kind| self::Access { kind, addressing, memory, offset, align, lane, shared };
+            all.extend(AccessKind::ALL.iter().map(|&kind| Access(access(kind))));
+            all.extend(AtomicOp::ALL.iter().map(|&(op, kind)| Atomic(op, access(kind))));
         }
+        all.extend(WideOp::ALL.iter().map(|&op| Wide(op)));
+        all.extend(RefOp::ALL.iter().map(|&op| Ref(op, [0; 2])));
         all
     }
 
@@ -79,12 +120,26 @@ impl Op {
         match self {
             Lane(_, lane) => visit("lane", lane),
             Shuffle(lanes) => visit("lanes", lanes),
-            Access(self::Access { memory, offset, align, lane, .. }) => {
+            Access(access) | Atomic(_, access) => {
+                let self::Access { memory, offset, align, lane, shared, .. } = access;
                 visit("memory", memory);
                 visit("offset", offset);
                 visit("align", align);
                 visit("lane", lane);
+                visit("shared", shared);
             }
+            Call(Callee::Ref(ty)) => visit("type", ty),
+            Call(Callee::Throw(tag)) => visit("tag", tag),
+            Catch(self::Catch { tag, keeps }) => {
+                tag.iter_mut().for_each(|tag| visit("tag", tag));
+                visit("keeps", keeps);
+            }
+            RefTest(ty) | RefCast(ty) => visit("type", ty),
+            Ref(_, [ty, second]) => {
+                visit("type", ty);
+                visit("with", second);
+            }
+            SharedSize(memory) | SharedLength(memory) => visit("memory", memory),
             GlobalGet(global) | GlobalConst(global) | GlobalSet(global) => visit("global", global),
             Call(Callee::Direct(function)) | RefFunc(function) => visit("function", function),
             Call(Callee::Indirect { ty, table }) => {
@@ -136,7 +191,16 @@ impl Op {
                 };
                 dotted(&format!("{kind:?}")) + suffix
             }
+            Op::Atomic(op, access) => {
+                dotted(&format!("Atomic{op:?}")) + "." + &Op::Access(access).mnemonic()
+            }
+            Op::Wide(op) => dotted(&format!("{op:?}")),
+            Op::Ref(op, _) => dotted(&format!("{op:?}")),
             Op::Call(Callee::Indirect { .. }) => "call_indirect".into(),
+            Op::Call(Callee::Ref(_)) => "call_ref".into(),
+            Op::Call(Callee::Throw(_)) => "throw".into(),
+            Op::Call(Callee::ThrowRef) => "throw_ref".into(),
+            Op::Catch(self::Catch { tag: None, .. }) => "catch_all".into(),
             Op::TrapIf(trap) => format!("trap_if.{}", trap.name()),
             _ => dotted(format!("{self:?}").split(['(', ' ']).next().unwrap_or_default()),
         }
@@ -156,12 +220,14 @@ fn dotted(variant: &str) -> String {
 }
 
 impl Trap {
-    pub(super) const ALL: [Trap; 2] = [Trap::Unreachable, Trap::MemoryOutOfBounds];
+    pub(super) const ALL: [Trap; 3] =
+        [Trap::Unreachable, Trap::MemoryOutOfBounds, Trap::Misaligned];
 
     pub(super) fn name(self) -> &'static str {
         match self {
             Trap::Unreachable => "unreachable",
             Trap::MemoryOutOfBounds => "out_of_bounds",
+            Trap::Misaligned => "misaligned",
         }
     }
 }
@@ -233,6 +299,7 @@ impl Display for Function {
                 Flow::Jump => "jump".into(),
                 Flow::Branch => "branch".into(),
                 Flow::Switch(cases) => format!("switch{cases:?}").replace(',', ""),
+                Flow::Catch => "try".into(),
                 Flow::Return => "return".into(),
                 Flow::TailCall(callee) => format!("tail {}", Op::Call(*callee)),
                 Flow::Trap(trap) => format!("trap {}", trap.name()),

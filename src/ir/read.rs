@@ -162,6 +162,7 @@ fn flow(line: &mut Line) -> Result<Option<Flow>> {
     let flow = match *name {
         "jump" => Flow::Jump,
         "branch" => Flow::Branch,
+        "try" => Flow::Catch,
         "return" => Flow::Return,
         "switch" => {
             let cases = bracketed(&mut rest, "[", "]")?.iter();
@@ -203,7 +204,7 @@ fn op(line: &mut Line) -> Result<Op> {
 
 fn ty(name: &str) -> Result<Type> {
     use Type::*;
-    let types = [I32, I64, F32, F64, V128, Type::FUNCREF, Type::EXTERNREF];
+    let types = [I32, I64, F32, F64, V128, Type::FUNCREF, Type::EXTERNREF, Type::EXNREF];
     types.into_iter().find(|ty| ty.to_string() == name).with_context(|| format!("no type `{name}`"))
 }
 

@@ -2,7 +2,7 @@
 //! types. Enums, decoding, encoding and names all come from these rows. Variants are named as
 //! `wasmparser` and `wasm-encoder` name them.
 
-use super::{Access, Addressing, Op, Type, Width};
+use super::{Access, Addressing, AtomicOp, Op, RefOp, Type, Width};
 use wasm_encoder::Instruction;
 use wasmparser::Operator;
 
@@ -173,7 +173,48 @@ numeric_operators! {
         F64x2Add F64x2Sub F64x2Mul F64x2Div F64x2Min F64x2Max F64x2PMin F64x2PMax
     ],
     (&[V128, V128, V128], V128, PURE) => [V128Bitselect],
+
+    // An engine chooses one of the results that these allow, so nothing folds or introduces them.
+    (&[V128], V128, PURE) => [
+        I32x4RelaxedTruncF32x4S I32x4RelaxedTruncF32x4U
+        I32x4RelaxedTruncF64x2SZero I32x4RelaxedTruncF64x2UZero
+    ],
+    (&[V128, V128], V128, PURE) => [
+        I8x16RelaxedSwizzle I16x8RelaxedQ15mulrS I16x8RelaxedDotI8x16I7x16S
+        F32x4RelaxedMin F32x4RelaxedMax F64x2RelaxedMin F64x2RelaxedMax
+    ],
+    (&[V128, V128, V128], V128, PURE) => [
+        F32x4RelaxedMadd F32x4RelaxedNmadd F64x2RelaxedMadd F64x2RelaxedNmadd
+        I8x16RelaxedLaneselect I16x8RelaxedLaneselect I32x4RelaxedLaneselect I64x2RelaxedLaneselect
+        I32x4RelaxedDotI8x16I7x16AddS
+    ],
 }
+
+macro_rules! wide_operators {
+    ($($variant:ident)*) => {
+        /// Arithmetic on 128 bits. Each number is two `i64` values, the low half first.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        pub enum WideOp { $($variant),* }
+
+        impl WideOp {
+            pub const ALL: &[Self] = &[$(Self::$variant),*];
+
+            #[inline]
+            fn decode(operator: &Operator) -> Option<Op> {
+                match operator {
+                    $(Operator::$variant => Some(Op::Wide(Self::$variant)),)*
+                    _ => None,
+                }
+            }
+
+            pub fn encode(self) -> Instruction<'static> {
+                match self { $(Self::$variant => Instruction::$variant,)* }
+            }
+        }
+    };
+}
+
+wide_operators! { I64Add128 I64Sub128 I64MulWideS I64MulWideU }
 
 impl Numeric {
     pub fn params(self) -> &'static [Type] {
@@ -254,14 +295,11 @@ macro_rules! access_operators {
                     $(Operator::$lane { memarg, lane } => (AccessKind::$lane, memarg, lane),)*
                     _ => return None,
                 };
-                let wasmparser::MemArg { memory, offset, align, .. } = memarg;
-                let addressing = Addressing::Index;
-                Some(Op::Access(Access { kind, addressing, memory, offset, align, lane }))
+                Some(Op::Access(Access::new(kind, memarg, lane)))
             }
 
             pub fn encode(self) -> Instruction<'static> {
-                let Access { memory: memory_index, offset, align, lane, .. } = self;
-                let memarg = wasm_encoder::MemArg { memory_index, offset, align: align.into() };
+                let (memarg, lane) = (self.memarg(), self.lane);
                 match self.kind {
                     $($(AccessKind::$whole => Instruction::$whole(memarg),)*)*
                     $(AccessKind::$lane => Instruction::$lane { memarg, lane },)*
@@ -311,6 +349,18 @@ access_operators! {
     (8, Some(V128), None) => [V128Store64Lane],
 }
 
+impl Access {
+    pub(super) fn new(kind: AccessKind, memarg: wasmparser::MemArg, lane: u8) -> Access {
+        let wasmparser::MemArg { memory, offset, align, .. } = memarg;
+        Access { kind, addressing: Addressing::Index, memory, offset, align, lane, shared: false }
+    }
+
+    pub(super) fn memarg(self) -> wasm_encoder::MemArg {
+        let Access { memory: memory_index, offset, align, .. } = self;
+        wasm_encoder::MemArg { memory_index, offset, align: align.into() }
+    }
+}
+
 impl AccessKind {
     /// How many bytes of memory it touches.
     pub fn size(self) -> u64 {
@@ -357,5 +407,8 @@ impl Op {
             .or_else(|| Cmp::decode(operator))
             .or_else(|| Numeric::decode(operator))
             .or_else(|| LaneOp::decode(operator))
+            .or_else(|| RefOp::decode(operator))
+            .or_else(|| AtomicOp::decode(operator))
+            .or_else(|| WideOp::decode(operator))
     }
 }

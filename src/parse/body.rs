@@ -2,13 +2,14 @@
 
 use super::checks::{Literal, Meter};
 use super::control::Frame;
-use super::features::{admit_entities, admit_types, refuse_operator};
+use super::exceptions::Handler;
+use super::features::refuse_operator;
 use super::module::literal;
 use crate::Declined;
 use crate::analysis::Cfg;
 use crate::ir::{
-    Block, Builder, Callee, Cmp, Const, Flow, Function, ModuleInfo, Op, Trap, Type, Value, Values,
-    Width,
+    Block, Builder, Callee, Cmp, Const, Flow, Function, ModuleInfo, Op, Terminator, Trap, Type,
+    Types, Value, Values, Width,
 };
 use crate::ssa::{Variable, Variables};
 use crate::target::Target;
@@ -28,10 +29,8 @@ pub fn parse_function(
     body: &FunctionBody,
 ) -> Result<Function, Declined> {
     let ty = module.function_type(index);
-    admit_types(ty.params().iter().chain(ty.results()))?;
     let offset = body.range().start as u32;
     let mut func = Function::default();
-    func.results = ty.results().to_vec();
     let entry = func.new_block(offset);
     func.layout.push(entry);
     let mut parser = Parser {
@@ -42,13 +41,18 @@ pub fn parse_function(
         offset,
         run: 0,
         stack: Vec::new(),
-        frames: vec![Frame::function(ty.results())],
+        frames: Vec::new(),
+        handlers: Vec::new(),
+        has_typed_references: false,
+        function_references: Vec::new(),
         arms: 0,
         locals: Vec::new(),
         variables: Variables::default(),
         meter: Meter::default(),
     };
-    for &ty in ty.params() {
+    parser.func.results = parser.admit_all(ty.results())?.to_vec();
+    parser.frames.push(Frame::function(&parser.func.results));
+    for ty in parser.admit_all(ty.params())? {
         let param = parser.func.add_param(entry, ty);
         parser.declare_local(Operand::computed(param));
     }
@@ -57,7 +61,7 @@ pub fn parse_function(
         // Wasmtime reports the checks on entry at the last declaration.
         parser.offset = declarations.original_position() as u32;
         let (count, ty) = declarations.read()?;
-        admit_types(&[ty])?;
+        let ty = parser.admit(ty)?;
         let zero = parser.constant(Const::from_bits(ty, 0));
         (0..count).for_each(|_| _ = parser.declare_local(zero));
     }
@@ -76,6 +80,10 @@ pub fn parse_function(
     }
 
     let Parser { mut func, variables, meter, .. } = parser;
+    // A local of a more exact type would need a feature that the input does not.
+    if !parser.has_typed_references {
+        parser.function_references.iter().for_each(|&value| func.widen(value, Type::FUNCREF));
+    }
     let cfg = Cfg::new(&func);
     variables.finish(&mut func, &cfg)?;
     meter.settle_doubts(&mut func, &cfg)?;
@@ -118,6 +126,12 @@ pub(super) struct Parser<'a> {
     pub run: u32,
     pub stack: Vec<Operand>,
     pub frames: Vec<Frame>,
+    /// The clauses of every `try_table` so far.
+    pub handlers: Vec<Handler>,
+    /// Whether the function has a type that needs function references or GC.
+    pub has_typed_references: bool,
+    /// The results of `ref.func`.
+    function_references: Vec<Value>,
     /// How many blocks, loops and arms of an `if` have been opened.
     pub arms: u32,
     pub locals: Vec<Local>,
@@ -128,6 +142,8 @@ pub(super) struct Parser<'a> {
 impl Parser<'_> {
     fn operator(&mut self, operator: &Operator) -> Result<(), Declined> {
         use Operator as O;
+        let reference =
+            |nullable, heap| RefType::new(nullable, heap).ok_or_else(|| refuse_operator(operator));
         let op = match *operator {
             O::LocalGet { local_index } => {
                 let operand = self.get_local(local_index as usize);
@@ -153,7 +169,7 @@ impl Parser<'_> {
                 Op::Compare(Cmp::Eq, width)
             }
             O::Select => Op::Select,
-            O::TypedSelect { ty } => admit_types(&[ty]).map(|()| Op::Select)?,
+            O::TypedSelect { ty } => return self.typed_instruction(Op::Select, operator, Some(ty)),
             O::GlobalGet { global_index } => {
                 let global = self.module.globals[global_index as usize];
                 match global.literal {
@@ -166,6 +182,13 @@ impl Parser<'_> {
             O::Call { function_index } => Op::Call(Callee::Direct(function_index)),
             O::CallIndirect { type_index, table_index } => {
                 Op::Call(Callee::Indirect { ty: type_index, table: table_index })
+            }
+            O::CallRef { type_index } => Op::Call(Callee::Ref(type_index)),
+            O::Throw { tag_index } => Op::Call(Callee::Throw(tag_index)),
+            O::ThrowRef => Op::Call(Callee::ThrowRef),
+            O::AtomicFence => Op::Fence,
+            O::MemorySize { mem } if self.module.memories[mem as usize].shared => {
+                Op::SharedSize(mem)
             }
             O::MemorySize { mem } => Op::MemorySize(mem),
             O::MemoryGrow { mem } => Op::MemoryGrow(mem),
@@ -189,13 +212,15 @@ impl Parser<'_> {
             O::TableInit { elem_index, table } => Op::TableInit { table, elements: elem_index },
             O::ElemDrop { elem_index } => Op::ElemDrop(elem_index),
             O::RefNull { hty } => {
-                let ty = RefType::new(true, hty).ok_or_else(|| refuse_operator(operator))?;
-                admit_types(&[Type::Ref(ty)])?;
-                return self.push_constant(Const::Null(ty));
+                let ty = self.admit(Type::Ref(reference(true, hty)?))?;
+                return self.push_constant(Const::from_bits(ty, 0));
             }
+            O::RefTestNonNull { hty } => Op::RefTest(reference(false, hty)?),
+            O::RefTestNullable { hty } => Op::RefTest(reference(true, hty)?),
+            O::RefCastNonNull { hty } => Op::RefCast(reference(false, hty)?),
+            O::RefCastNullable { hty } => Op::RefCast(reference(true, hty)?),
             O::RefIsNull => {
-                let reference = self.func.producer(self.stack[self.stack.len() - 1].value);
-                if reference.is_some_and(|inst| matches!(inst.op, Op::RefFunc(_))) {
+                if !self.func.ty(self.top_values(1)[0]).is_defaultable() {
                     self.pop();
                     let value = self.func.int(Width::W32, 0);
                     return self.push(Operand { value, literal: Literal::Perhaps });
@@ -211,12 +236,30 @@ impl Parser<'_> {
         self.instruction(op, operator)
     }
 
-    fn instruction(&mut self, op: Op, operator: &Operator) -> Result<(), Declined> {
+    pub fn instruction(&mut self, op: Op, operator: &Operator) -> Result<(), Declined> {
+        self.typed_instruction(op, operator, None)
+    }
+
+    /// `declared` is the type of a `select`, which its operands may be subtypes of.
+    fn typed_instruction(
+        &mut self,
+        mut op: Op,
+        operator: &Operator,
+        declared: Option<Type>,
+    ) -> Result<(), Declined> {
         let first = if op == Op::Select { 3 } else { 1 };
         let first_type = || self.func.ty(self.stack[self.stack.len() - first].value);
-        let (params, results) = op.signature(self.module, first_type);
-        admit_types(params.iter().chain(&results))?;
-        admit_entities(op, self.module)?;
+        let (params, mut results) =
+            op.signature(self.module, || declared.unwrap_or_else(first_type));
+        if params.iter().chain(&results).any(Type::is_reference_type) {
+            results = self.admit_references(op, &params, &results)?;
+        }
+        if let Op::Access(access) | Op::Atomic(_, access) = &mut op {
+            access.shared = self.module.memories[access.memory as usize].shared;
+        }
+        if let (Op::Atomic(..), Some(access)) = (op, op.access()) {
+            self.check_alignment(access, self.top_values(params.len())[0]);
+        }
         if self.always_traps(op) {
             self.leave(Flow::Trap(Trap::MemoryOutOfBounds), 0);
             return Ok(());
@@ -226,8 +269,40 @@ impl Parser<'_> {
         let (block, inst) = (self.here(), self.func.new_inst(op, &args, &results, self.offset));
         self.func[block].insts.push(inst);
         self.stack.extend(self.func[inst].results().map(Operand::computed));
-        self.after(op);
+        match op {
+            Op::Call(callee) => {
+                self.catch();
+                if callee.throws() {
+                    self.close(Terminator::leave(Flow::Trap(Trap::Unreachable), &[], 0));
+                } else {
+                    self.reload_fuel();
+                }
+            }
+            Op::RefFunc(_) => self.function_references.push(self.func[inst].result()),
+            _ => {}
+        }
         Ok(())
+    }
+
+    /// The types of the results in the IR.
+    fn admit_references(
+        &mut self,
+        op: Op,
+        params: &[Type],
+        results: &[Type],
+    ) -> Result<Types, Declined> {
+        let had_typed_references = self.has_typed_references;
+        self.admit_all(params)?;
+        let results = self.admit_all(results)?;
+        match op {
+            Op::RefFunc(_) => self.has_typed_references = had_typed_references,
+            Op::RefTest(ty) => _ = self.admit(Type::Ref(ty))?,
+            Op::Ref(op, _) if self.target.machine.is_some() && !op.stays_off_the_heap() => {
+                return Err(Declined::gc_heap());
+            }
+            _ => {}
+        }
+        Ok(results)
     }
 
     /// The current block, in reachable code.

@@ -2,13 +2,13 @@
 //!
 //! The fuel counter is one more local. Costs collect until the block ends or the counter is looked
 //! at, and are then one addition. The counter goes to the store before every call and every way
-//! out of the function, and comes back from it after every call. Checks stand at the entry, at
+//! out of the function, and comes back from it after every call and in every handler. Checks stand at the entry, at
 //! each `loop`, and before operators that take a size.
 
 use super::body::{Operand, Parser};
 use crate::Declined;
 use crate::analysis::Cfg;
-use crate::ir::{Cmp, Def, Function, IntOp, Op, Type, Value, Width};
+use crate::ir::{Access, Cmp, Def, Function, IntOp, Op, Trap, Type, Value, Width};
 use rustc_hash::FxHashSet;
 use wasmparser::Operator;
 
@@ -77,7 +77,9 @@ impl Parser<'_> {
 
     /// An access beyond the largest size that its memory can have is a trap with exact fuel.
     pub fn always_traps(&self, op: Op) -> bool {
-        let (Op::Access(access), Some(machine)) = (op, &self.target.machine) else { return false };
+        let (Some(access), Some(machine)) = (op.access(), &self.target.machine) else {
+            return false;
+        };
         // Wasmtime adds a larger offset to the index, and then sees none.
         let offset = u32::try_from(access.offset).map_or(0, u64::from);
         offset + access.kind.size() > machine.memories[access.memory as usize].maximum
@@ -99,8 +101,22 @@ impl Parser<'_> {
         }
     }
 
-    pub fn after(&mut self, op: Op) {
-        if let (Op::Call(_), Some(counter)) = (op, self.meter.counter) {
+    /// An atomic access traps on its alignment first, and then on its bounds.
+    pub fn check_alignment(&mut self, access: Access, index: Value) {
+        if self.target.machine.is_some() && access.kind.size() > 1 {
+            let mut b = self.builder();
+            let address = b.int_imm(IntOp::Add, index, access.offset);
+            let address = b.resize(address, Width::W32);
+            let excess = b.int_imm(IntOp::And, address, access.kind.size() - 1);
+            if b.func.as_int(excess) != Some(0) {
+                b.effect(Op::TrapIf(Trap::Misaligned), &[excess]);
+            }
+        }
+    }
+
+    /// After a call, and in a handler.
+    pub fn reload_fuel(&mut self) {
+        if let Some(counter) = self.meter.counter {
             let fuel = self.builder().value(Op::FuelLoad, &[], Type::I64);
             self.set_local(counter, Operand::computed(fuel));
         }

@@ -1,16 +1,17 @@
 //! Turns structured control flow into blocks and edges.
 
 use super::body::{Operand, Parser};
-use super::features::{admit_entities, admit_types, refuse_operator};
+use super::features::refuse_operator;
 use crate::Declined;
-use crate::ir::{Block, Callee, Edge, Flow, Op, Terminator, Trap, Type};
+use crate::ir::{Block, Callee, Edge, Flow, Op, RefOp, Terminator, Trap, Type, Types};
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
-use wasmparser::{BlockType, BrTable, Operator};
+use std::rc::Rc;
+use wasmparser::{BlockType, BrTable, Operator, RefType};
 
 pub(super) struct Frame {
     kind: Kind,
-    results: SmallVec<[Type; 1]>,
+    results: Types,
     /// The height of the operand stack under its parameters.
     height: usize,
     /// Where a branch to it goes. The block after a `block` or an `if` is made when first needed.
@@ -19,6 +20,8 @@ pub(super) struct Frame {
     pub arm: u32,
     /// The `arm` of the innermost open loop, this one included; 0 if there is none.
     pub enclosing_loop: u32,
+    /// Those of [`Parser::handlers`] that a call in it can reach, in the order in which they are tried.
+    pub handlers: Option<Rc<[usize]>>,
 }
 
 enum Kind {
@@ -36,7 +39,15 @@ enum Kind {
 impl Frame {
     pub fn function(results: &[Type]) -> Frame {
         let results = SmallVec::from_slice(results);
-        Frame { kind: Kind::Block, results, height: 0, label: None, arm: 0, enclosing_loop: 0 }
+        Frame {
+            kind: Kind::Block,
+            results,
+            height: 0,
+            label: None,
+            arm: 0,
+            enclosing_loop: 0,
+            handlers: None,
+        }
     }
 }
 
@@ -46,6 +57,11 @@ impl Parser<'_> {
             Operator::Block { blockty } => _ = self.open(Kind::Block, blockty)?,
             Operator::Loop { blockty } => self.open_loop(blockty)?,
             Operator::If { blockty } => self.open_if(blockty)?,
+            Operator::TryTable { ref try_table } => {
+                let handlers = self.handlers_in(try_table)?;
+                self.open(Kind::Block, try_table.ty)?;
+                self.top().handlers = Some(handlers.into());
+            }
             Operator::Else => self.open_else(),
             Operator::End => self.end(),
             Operator::Br { relative_depth } => {
@@ -59,6 +75,18 @@ impl Parser<'_> {
                 self.close(Terminator::branch(condition, taken, Edge::new(next, &[])));
                 self.continue_in(next);
             }
+            Operator::BrOnNull { relative_depth } => {
+                self.branch_on_type(operator, relative_depth, None, true)?;
+            }
+            Operator::BrOnNonNull { relative_depth } => {
+                self.branch_on_type(operator, relative_depth, None, false)?;
+            }
+            Operator::BrOnCast { relative_depth, to_ref_type, .. } => {
+                self.branch_on_type(operator, relative_depth, Some(to_ref_type), true)?;
+            }
+            Operator::BrOnCastFail { relative_depth, to_ref_type, .. } => {
+                self.branch_on_type(operator, relative_depth, Some(to_ref_type), false)?;
+            }
             Operator::BrTable { ref targets } => self.switch(targets)?,
             Operator::Return => self.leave(Flow::Return, self.func.results.len()),
             Operator::Unreachable => self.leave(Flow::Trap(Trap::Unreachable), 0),
@@ -68,6 +96,7 @@ impl Parser<'_> {
             Operator::ReturnCallIndirect { type_index, table_index } => {
                 self.tail_call(Callee::Indirect { ty: type_index, table: table_index })?;
             }
+            Operator::ReturnCallRef { type_index } => self.tail_call(Callee::Ref(type_index))?,
             _ => return Err(refuse_operator(operator)),
         }
         Ok(())
@@ -76,12 +105,13 @@ impl Parser<'_> {
     /// Follows only the nesting of unreachable code.
     pub fn skip(&mut self, operator: &Operator) -> Result<(), Declined> {
         match operator {
-            Operator::Block { .. } | Operator::Loop { .. } | Operator::If { .. } => {
+            Operator::Block { .. }
+            | Operator::Loop { .. }
+            | Operator::If { .. }
+            | Operator::TryTable { .. } => {
                 self.frames.push(Frame { kind: Kind::Dead, ..Frame::function(&[]) });
             }
-            Operator::Try { .. } | Operator::TryTable { .. } => {
-                return Err(refuse_operator(operator));
-            }
+            Operator::Try { .. } => return Err(refuse_operator(operator)),
             Operator::Else => self.open_else(),
             Operator::End => self.end(),
             _ => {}
@@ -89,30 +119,38 @@ impl Parser<'_> {
         Ok(())
     }
 
-    /// Gives the number of parameters.
-    fn open(&mut self, kind: Kind, ty: BlockType) -> Result<usize, Declined> {
+    /// Gives the types of its parameters.
+    fn open(&mut self, kind: Kind, ty: BlockType) -> Result<Types, Declined> {
         let (params, results) = match ty {
-            BlockType::Empty => (&[][..], smallvec![]),
-            BlockType::Type(result) => (&[][..], smallvec![result]),
+            BlockType::Empty => (smallvec![], smallvec![]),
+            BlockType::Type(result) => (smallvec![], smallvec![self.admit(result)?]),
             BlockType::FuncType(ty) => {
                 let ty = self.module.func_type(ty);
-                (ty.params(), SmallVec::from_slice(ty.results()))
+                (self.admit_all(ty.params())?, self.admit_all(ty.results())?)
             }
         };
-        admit_types(params.iter().chain(&results))?;
         self.arms += 1;
         let (arm, height) = (self.arms, self.stack.len() - params.len());
         let enclosing_loop =
             if matches!(kind, Kind::Loop) { arm } else { self.top().enclosing_loop };
-        self.frames.push(Frame { kind, results, height, label: None, arm, enclosing_loop });
-        Ok(params.len())
+        let handlers = self.top().handlers.clone();
+        self.frames.push(Frame {
+            kind,
+            results,
+            height,
+            label: None,
+            arm,
+            enclosing_loop,
+            handlers,
+        });
+        Ok(params)
     }
 
     fn open_loop(&mut self, ty: BlockType) -> Result<(), Declined> {
-        let count = self.open(Kind::Loop, ty)?;
-        let (args, header) = (self.pop_values(count), self.func.new_block(self.offset));
-        for &arg in &args {
-            self.func.add_param(header, self.func.ty(arg));
+        let params = self.open(Kind::Loop, ty)?;
+        let (args, header) = (self.pop_values(params.len()), self.func.new_block(self.offset));
+        for ty in params {
+            self.func.add_param(header, ty);
         }
         self.top().label = Some(header);
         self.close(Terminator::jump(Edge { to: header, args }));
@@ -123,7 +161,7 @@ impl Parser<'_> {
 
     fn open_if(&mut self, ty: BlockType) -> Result<(), Declined> {
         let condition = self.pop().value;
-        let count = self.open(Kind::Block, ty)?;
+        let count = self.open(Kind::Block, ty)?.len();
         let [then, otherwise] = [(); 2].map(|()| self.func.new_block(self.offset));
         let params = self.stack[self.stack.len() - count..].to_vec();
         self.top().kind = Kind::Then { otherwise, params };
@@ -183,10 +221,45 @@ impl Parser<'_> {
         Ok(())
     }
 
+    /// Tests whether the top operand is of type `ty`, or without one whether it is null, and branches
+    /// if the answer is `taken`. Each side casts it to what the answer shows.
+    fn branch_on_type(
+        &mut self,
+        operator: &Operator,
+        depth: u32,
+        ty: Option<RefType>,
+        taken: bool,
+    ) -> Result<(), Declined> {
+        let reference = self.stack[self.stack.len() - 1];
+        self.instruction(ty.map_or(Op::RefIsNull, Op::RefTest), operator)?;
+        let (condition, [yes, no]) = (self.pop().value, [(); 2].map(|()| self.func.new_block(0)));
+        self.close(Terminator::branch(condition, Edge::new(yes, &[]), Edge::new(no, &[])));
+        let height = self.stack.len();
+        for answer in [taken, !taken] {
+            self.stack.truncate(height);
+            self.merge_in(if answer { yes } else { no });
+            self.stack.push(reference);
+            let may_be_null = self.func.ty(reference.value).is_defaultable();
+            match (ty, answer) {
+                (None, true) => _ = self.pop(),
+                (Some(ty), true) => self.instruction(Op::RefCast(ty), operator)?,
+                (_, false) if may_be_null && ty.is_none_or(|ty| ty.is_nullable()) => {
+                    self.instruction(Op::Ref(RefOp::RefAsNonNull, [0; 2]), operator)?;
+                }
+                (_, false) => {}
+            }
+            if answer == taken {
+                let edge = self.edge_to(depth);
+                self.close(Terminator::jump(edge));
+            }
+        }
+        Ok(())
+    }
+
     fn tail_call(&mut self, callee: Callee) -> Result<(), Declined> {
         let (params, results) = callee.signature(self.module);
-        admit_types(params.iter().chain(&results))?;
-        admit_entities(Op::Call(callee), self.module)?;
+        self.admit_all(&params)?;
+        self.admit_all(&results)?;
         self.leave(Flow::TailCall(callee), params.len());
         Ok(())
     }
@@ -203,14 +276,18 @@ impl Parser<'_> {
     }
 
     fn edge_to(&mut self, depth: u32) -> Edge {
-        let index = self.frames.len() - 1 - depth as usize;
-        let Frame { label, results, .. } = &mut self.frames[index];
-        let to = *label.get_or_insert_with(|| {
+        let to = self.label(self.frames.len() - 1 - depth as usize);
+        Edge { to, args: self.top_values(self.func[to].params.len()) }
+    }
+
+    /// Where a branch to the frame at this position goes.
+    pub fn label(&mut self, frame: usize) -> Block {
+        let Frame { label, results, .. } = &mut self.frames[frame];
+        *label.get_or_insert_with(|| {
             let block = self.func.new_block(self.offset);
             results.iter().for_each(|&ty| _ = self.func.add_param(block, ty));
             block
-        });
-        Edge { to, args: self.top_values(self.func[to].params.len()) }
+        })
     }
 
     fn fall_to_label(&mut self) {
@@ -220,7 +297,7 @@ impl Parser<'_> {
         }
     }
 
-    fn close(&mut self, terminator: Terminator) {
+    pub fn close(&mut self, terminator: Terminator) {
         self.charge();
         let block = self.here();
         self.func[block].terminator = Terminator { offset: self.offset, ..terminator };
@@ -235,7 +312,7 @@ impl Parser<'_> {
     }
 
     /// Goes on in any other block, with its parameters on the stack.
-    fn merge_in(&mut self, block: Block) {
+    pub fn merge_in(&mut self, block: Block) {
         self.continue_in(block);
         self.run += 1;
         self.stack.extend(self.func[block].params.iter().copied().map(Operand::computed));

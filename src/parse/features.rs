@@ -1,7 +1,9 @@
 //! Names what the IR does not cover.
 
+use super::body::Parser;
 use crate::Declined;
-use crate::ir::{Callee, ModuleInfo, Op, Type};
+use crate::ir::{Type, Types};
+use wasmparser::RefType;
 use wasmparser::{FunctionBody, Operator};
 
 fn proposal(operator: &Operator) -> &'static str {
@@ -27,31 +29,23 @@ pub fn uses_simd(body: &FunctionBody) -> bool {
     body.as_bytes().contains(&PREFIX) && operators().any(|operator| proposal(&operator) == "simd")
 }
 
-pub fn admit_types<'t>(types: impl IntoIterator<Item = &'t Type>) -> Result<(), Declined> {
-    let plain =
-        |&ty: &Type| !ty.is_reference_type() || ty == Type::FUNCREF || ty == Type::EXTERNREF;
-    let all_plain = types.into_iter().all(plain);
-    if all_plain { Ok(()) } else { Err(Declined::Feature("typed references".into())) }
-}
+impl Parser<'_> {
+    /// The type that a value of type `ty` has in the IR.
+    pub(super) fn admit(&mut self, ty: Type) -> Result<Type, Declined> {
+        let Type::Ref(reference) = ty else { return Ok(ty) };
+        let Some(Type::Ref(top)) = self.module.top(ty) else {
+            return Err(Declined::Feature("shared, exact or continuation references".into()));
+        };
+        let plain = [RefType::FUNCREF, RefType::EXTERNREF, RefType::EXNREF, RefType::NULLEXNREF];
+        self.has_typed_references |= !plain.contains(&reference);
+        Ok(Type::Ref(match self.target.machine {
+            Some(_) if reference.is_nullable() => top,
+            Some(_) => top.as_non_null(),
+            None => reference,
+        }))
+    }
 
-/// Checks the memories and tables that `op` names. Its operands' types are checked apart.
-pub fn admit_entities(op: Op, module: &ModuleInfo) -> Result<(), Declined> {
-    let memory = |index: u32| match module.memories[index as usize].shared {
-        true => Err(Declined::Feature("a shared memory".into())),
-        false => Ok(()),
-    };
-    let table = |index: u32| admit_types(&[Type::Ref(module.tables[index as usize].element_type)]);
-    match op {
-        Op::Access(access) => memory(access.memory),
-        Op::MemorySize(index)
-        | Op::MemoryGrow(index)
-        | Op::MemoryFill(index)
-        | Op::MemoryInit { memory: index, .. } => memory(index),
-        Op::MemoryCopy { to, from } => memory(to).and(memory(from)),
-        Op::TableSize(index)
-        | Op::TableInit { table: index, .. }
-        | Op::Call(Callee::Indirect { table: index, .. }) => table(index),
-        Op::TableCopy { to, from } => table(to).and(table(from)),
-        _ => Ok(()),
+    pub(super) fn admit_all(&mut self, types: &[Type]) -> Result<Types, Declined> {
+        types.iter().map(|&ty| self.admit(ty)).collect()
     }
 }

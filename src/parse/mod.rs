@@ -6,9 +6,12 @@
 mod body;
 mod checks;
 mod control;
+mod exceptions;
 mod features;
 mod input;
 mod module;
+#[cfg(test)]
+mod tests;
 
 pub use body::parse_function;
 pub use features::uses_simd;

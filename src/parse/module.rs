@@ -2,8 +2,8 @@
 
 use crate::ir::{Const, Global, ModuleInfo};
 use wasmparser::{
-    CompositeInnerType, ConstExpr, GlobalType, KnownCustom, Name, NameSectionReader, Operator,
-    Parser, Payload, Result, TypeRef,
+    ConstExpr, GlobalType, KnownCustom, Name, NameSectionReader, Operator, Parser, Payload, Result,
+    TypeRef,
 };
 
 impl<'a> ModuleInfo<'a> {
@@ -18,12 +18,7 @@ impl<'a> ModuleInfo<'a> {
         match payload {
             Payload::TypeSection(groups) => {
                 for group in groups {
-                    self.types.extend(group?.into_types().map(
-                        |ty| match ty.composite_type.inner {
-                            CompositeInnerType::Func(ty) => Some(ty),
-                            _ => None,
-                        },
-                    ));
+                    self.types.extend(group?.into_types().map(|ty| ty.composite_type.inner));
                 }
             }
             Payload::ImportSection(imports) => {
@@ -36,7 +31,7 @@ impl<'a> ModuleInfo<'a> {
                         TypeRef::Table(ty) => self.tables.push(ty),
                         TypeRef::Memory(ty) => self.memories.push(ty),
                         TypeRef::Global(ty) => self.add_global(ty, None),
-                        TypeRef::Tag(_) => {}
+                        TypeRef::Tag(tag) => self.tags.push(tag.func_type_idx),
                     }
                 }
             }
@@ -48,6 +43,10 @@ impl<'a> ModuleInfo<'a> {
             }
             Payload::MemorySection(types) => {
                 types.into_iter().try_for_each(|ty| ty.map(|ty| self.memories.push(ty)))?;
+            }
+            Payload::TagSection(tags) => {
+                tags.into_iter()
+                    .try_for_each(|tag| tag.map(|t| self.tags.push(t.func_type_idx)))?;
             }
             Payload::GlobalSection(globals) => {
                 for global in globals {

@@ -9,8 +9,18 @@ use cranelift_entity::SecondaryMap;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-/// Marks as cold the blocks that must end in a trap: panics, aborts and failed assertions.
+/// Marks as cold the blocks that only an exception leads to, and those that must end in a trap or
+/// a throw: panics, aborts and failed assertions.
 pub fn estimate(func: &mut Function, cx: &mut Context) -> Outcome {
+    if func.layout.iter().any(|&block| func[block].cold)
+        && cx.gate.allow(func[func.entry()].offset, "marked the handlers as cold")
+    {
+        let cfg = Cfg::new(func);
+        for &block in &cfg.order()[1..] {
+            let entries = cfg.entries_and_back_edges(block).0;
+            func[block].cold |= entries.iter().all(|edge| func[edge.from].cold);
+        }
+    }
     let traps = |block: Block| matches!(func[block].terminator.flow, Flow::Trap(_));
     if !func.layout.iter().any(|&block| traps(block)) {
         return Ok(());

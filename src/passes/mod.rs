@@ -3,6 +3,7 @@
 mod cleanup;
 mod edit;
 mod gate;
+mod landings;
 mod layout;
 mod loops;
 mod machine;

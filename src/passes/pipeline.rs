@@ -3,7 +3,7 @@
 use super::cleanup::{dead_code, flow, simplify};
 use super::loops::{canonical, hoist, rotate, sink};
 use super::machine::{bounds, charges, divide, polls, shape};
-use super::{Context, Outcome, layout, version};
+use super::{Context, Outcome, landings, layout, version};
 use crate::analysis::{Cfg, verify};
 use crate::ir::Function;
 use crate::{Declined, Options, Passes};
@@ -28,6 +28,8 @@ enum When {
     Metered,
     /// Those for a native target, whose back end depends on the row. It cannot be switched off.
     Lowering,
+    /// All, since both back ends depend on the row. It cannot be switched off.
+    Required,
 }
 
 /// The form of IR that a row needs. The pipeline establishes it.
@@ -69,6 +71,7 @@ const PIPELINE: &[(&str, Run, When, Form)] = &[
     ("dead-code", dead_code::run,   Native,   Any),
     ("flow",      flow::run,        Metered,  Any),
 
+    ("landings",  landings::run,    Required, Any),
     ("layout",    layout::order,    Always,   Any),
     ("polish",    allow_polish,     Native,   Any),
 ];
@@ -77,7 +80,7 @@ const PIPELINE: &[(&str, Run, When, Form)] = &[
 pub fn pass_names() -> Vec<&'static str> {
     let mut names = Vec::new();
     for &(name, _, when, _) in PIPELINE {
-        if when != Lowering && !names.contains(&name) {
+        if !matches!(when, Lowering | Required) && !names.contains(&name) {
             names.push(name);
         }
     }
@@ -95,7 +98,7 @@ pub fn run_pipeline(func: &mut Function, cx: &mut Context, options: &Options) ->
     let (mut form, mut has_grown) = (Any, false);
     for &(name, run, when, needs) in PIPELINE {
         let applies = match when {
-            Always => true,
+            Always | Required => true,
             Looping => has_loops,
             Vectors => has_loops && cx.target.vectors.is_some(),
             Again => has_grown,
@@ -108,7 +111,7 @@ pub fn run_pipeline(func: &mut Function, cx: &mut Context, options: &Options) ->
             Passes::Only(names) => names.iter().any(|other| other == name),
         };
         has_grown = false;
-        if !applies || !(is_chosen || when == Lowering) {
+        if !applies || !(is_chosen || matches!(when, Lowering | Required)) {
             continue;
         }
         if (form, needs) == (Any, CanonicalLoops) {

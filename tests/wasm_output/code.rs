@@ -225,6 +225,8 @@ fn both_edges_of_a_branch_can_lead_to_one_block() {
     let reference = "(i32.sub (select (local.get 0) (local.get 1) (local.get 0))
         (select (local.get 1) (local.get 0) (local.get 0)))";
     let reference = wat::parse_str(module(&format!("{BINARY} {reference}"))).unwrap();
-    let output = crate::with_bodies(&reference, |_, _| emit(ir.parse().unwrap()).unwrap());
+    let output = crate::with_bodies(&reference, |_, _| {
+        emit(ir.parse().unwrap(), &Default::default()).unwrap().bytes
+    });
     compare(&reference, &output, PAIRS).unwrap();
 }

@@ -2,7 +2,7 @@
 
 use super::{Environment, kernel, lower, spectre};
 use crate::Declined;
-use crate::ir::Function;
+use crate::ir::{Callee, Function, Op};
 use cranelift_codegen::{CodegenError, Context, MachBuffer, control::ControlPlane, isa::x64};
 use cranelift_frontend::FunctionBuilderContext;
 use target_lexicon::Architecture;
@@ -14,6 +14,7 @@ use wasmtime_environ::FuncKey;
 pub struct Code {
     pub function: Box<CompiledFunction>,
     pub kernels: Vec<(FuncKey, Box<CompiledFunction>)>,
+    pub needs_gc_heap: bool,
 }
 
 /// Cranelift's working memory, which one thread uses again for each function.
@@ -65,7 +66,10 @@ impl Codegen {
         }
         self.0 = Some((context, builder));
         let kernels = kernels.iter().map(|kernel| (kernel.key, leaf(&kernel.code))).collect();
-        Ok(Code { function: compiled, kernels })
+        let mut insts = func.layout.iter().flat_map(|&block| &func[block].insts);
+        let needs_gc_heap =
+            insts.any(|&inst| matches!(func[inst].op, Op::Call(Callee::Throw(_)) | Op::Catch(_)));
+        Ok(Code { function: compiled, kernels, needs_gc_heap })
     }
 }
 

@@ -46,7 +46,9 @@ impl<'a> Environment<'a> {
     pub fn hardens(&self, region: Region) -> bool {
         let flags = self.loader.isa.flags();
         match region {
-            Region::Memory(_) | Region::Data(_) => flags.enable_heap_access_spectre_mitigation(),
+            Region::Memory(_) | Region::Data(_) | Region::Objects => {
+                flags.enable_heap_access_spectre_mitigation()
+            }
             Region::Table(_) | Region::Elements(_) => {
                 flags.enable_table_access_spectre_mitigation()
             }
@@ -63,6 +65,7 @@ impl<'a> Environment<'a> {
             guard: sizes.guard_size(),
             paged: memory.can_use_virtual_memory(tunables, self.loader.isa.page_size_align_log2()),
             moves: memory.memory_may_move(&sizes),
+            shared: memory.shared,
             indexed: None,
         }
     }

@@ -85,6 +85,7 @@ impl Walk<'_> {
         match self.known.get(&key) {
             Some(&(value, home))
                 if self.dominators.dominates(home, block)
+                    && func.ty(value) == func.ty(result)
                     && is_near(home)
                     && self.gate.allow(offset, "reused an equal value") =>
             {
@@ -122,7 +123,7 @@ fn reader_of(store: Op) -> Option<Op> {
     use AccessKind::*;
     let access = match store {
         Op::GlobalSet(global) => return Some(Op::GlobalGet(global)),
-        Op::Access(access) => access,
+        Op::Access(access) if !access.shared => access,
         _ => return None,
     };
     let kind = match access.kind {

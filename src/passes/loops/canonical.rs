@@ -10,7 +10,7 @@
 //! Sound because it adds only empty blocks and copies. The clean-ups take them out again.
 
 use crate::analysis::{Cfg, Dominators, EdgeId, Loop, Loops};
-use crate::ir::{Block, Flow, Function, Value};
+use crate::ir::{Block, Def, Flow, Function, Value};
 use crate::passes::edit::{Editor, edges_from, forwarder, split_edge};
 use crate::passes::{Context, Outcome};
 use anyhow::{Result, ensure};
@@ -159,7 +159,11 @@ fn close_exits(func: &mut Function) -> Outcome {
         let mut edges: Vec<EdgeId> = outward
             .take_while(|&this| this <= outermost)
             .flat_map(|this| exits[this].iter().copied())
-            .filter(|edge| dominators.dominates(home, edge.from))
+            .filter(|edge| match func.caught_call(home) {
+                _ if edge.from != home => dominators.provides(func, &cfg, (home, value), edge.from),
+                Some(call) => edge.slot == 0 || func.def(value) != Def::Result(call),
+                None => true,
+            })
             .collect();
         edges.sort_unstable_by_key(|edge| (edge.from, edge.slot));
         edges.dedup();

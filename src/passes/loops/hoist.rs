@@ -32,7 +32,7 @@ pub fn run(func: &mut Function, cx: &mut Context) -> Outcome {
                     && !data.args.iter().any(|arg| inside.contains(arg))
                     && cx.gate.allow(data.offset, "moved an invariant out of its loop");
                 if moves {
-                    inside.remove(&data.result());
+                    data.results().for_each(|result| _ = inside.remove(&result));
                     moved.push(inst);
                 }
                 !moves

@@ -47,7 +47,8 @@ pub fn run(func: &mut Function, cx: &mut Context) -> Outcome {
         let mut insts = std::mem::take(&mut func[block].insts);
         insts.reverse();
         insts.retain(|&inst| {
-            let places = func.effects(inst).is_pure().then(|| users[func[inst].result()].clone());
+            let can_move = func.effects(inst).is_pure() && func[inst].results().len() == 1;
+            let places = can_move.then(|| users[func[inst].result()].clone());
             let places = places.filter(|places| {
                 (1..=most_copies).contains(&places.len())
                     && places.iter().all(is_after)

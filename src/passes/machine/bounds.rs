@@ -41,15 +41,16 @@ pub fn run(func: &mut Function, cx: &mut Context) -> Outcome {
         let insts = std::mem::take(&mut func[block].insts);
         let mut b = Builder::new(func, block);
         for inst in insts {
-            let op = b.func[inst].op;
-            if let Op::Access(access @ Access { addressing: Addressing::Index, .. }) = op {
+            let mut op = b.func[inst].op;
+            if let Some(access) = op.access_mut().filter(|it| it.addressing == Addressing::Index) {
                 b.offset = b.func[inst].offset;
                 let index = b.func[inst].args[0];
-                let (mut pointer, mut offset, addressing) = walk.locate(&mut b, access, index);
+                let (mut pointer, mut offset, addressing) = walk.locate(&mut b, *access, index);
                 if offset > MOST_DISPLACEMENT {
                     pointer = b.int_imm(IntOp::Add, pointer, std::mem::take(&mut offset));
                 }
-                b.func[inst].op = Op::Access(Access { addressing, offset, ..access });
+                (access.addressing, access.offset) = (addressing, offset);
+                b.func[inst].op = op;
                 b.func[inst].args[0] = pointer;
             }
             b.func[block].insts.push(inst);

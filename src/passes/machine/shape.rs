@@ -11,6 +11,7 @@ use crate::analysis::Cfg;
 use crate::ir::{Builder, Function, Op, Type, Value};
 use crate::passes::{Context, Outcome};
 use crate::ssa::{Variable, Variables};
+use cranelift_entity::EntitySet;
 
 /// How many bases and lengths are kept. Those of further memories are loaded where they are used.
 const MOST_KEPT: usize = 4;
@@ -31,11 +32,18 @@ pub fn run(func: &mut Function, cx: &mut Context) -> Outcome {
         return Ok(());
     }
 
+    // A call that can be caught stays last in its block, so the loads go after each of its edges.
+    let mut reloads = EntitySet::new();
+    reloads.insert(func.entry());
+    for &block in func.layout.iter().filter(|&&block| func.caught_call(block).is_some()) {
+        reloads.extend(func[block].terminator.successors());
+    }
     for block in func.layout.clone() {
+        let caught = func.caught_call(block);
         let insts = std::mem::take(&mut func[block].insts);
         let mut b = Builder::new(func, block);
         for (op, _, current) in &mut kept {
-            *current = (block == b.func.entry()).then(|| b.value(*op, &[], Type::I64));
+            *current = reloads.contains(block).then(|| b.value(*op, &[], Type::I64));
         }
         for inst in insts {
             let op = b.func[inst].op;
@@ -45,7 +53,7 @@ pub fn run(func: &mut Function, cx: &mut Context) -> Outcome {
                 continue;
             }
             b.func[block].insts.push(inst);
-            for (read, _, current) in &mut kept {
+            for (read, _, current) in kept.iter_mut().filter(|_| caught != Some(inst)) {
                 if op.effects().writes.overlaps(read.effects().reads) || matches!(op, Op::Call(_)) {
                     *current = Some(b.value(*read, &[], Type::I64));
                 }

@@ -27,6 +27,7 @@ fn sandbox(minimum: u64) -> Target {
         guard: 0,
         paged: false,
         moves: true,
+        shared: false,
         indexed: None,
     };
     Target {

@@ -236,8 +236,8 @@ impl Stream {
             Some((width, _)) => (Addressing::Index, b.resize(address, width)),
             None => (Addressing::Proven, address),
         };
-        let op =
-            Op::Access(Access { kind, addressing, memory: self.memory, offset, align: 0, lane });
+        let (memory, shared) = (self.memory, self.layout.shared);
+        let op = Op::Access(Access { kind, addressing, memory, offset, align: 0, lane, shared });
         let args: Values = [address].into_iter().chain(operand).collect();
         if kind.is_store() {
             b.effect(op, &args);

@@ -67,7 +67,7 @@ impl Lowering<'_> {
             outside = self.b.ins().bor(outside, wraps);
         }
         let trap = match array.region {
-            Region::Memory(_) | Region::Data(_) => Trap::MemoryOutOfBounds,
+            Region::Memory(_) | Region::Data(_) | Region::Objects => Trap::MemoryOutOfBounds,
             Region::Table(_) | Region::Elements(_) => Trap::TableOutOfBounds,
         };
         self.trap_if(outside, trap);

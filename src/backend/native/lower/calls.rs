@@ -5,7 +5,7 @@ use super::runtime::Place;
 use super::{ClifValues, Lowering};
 use crate::Declined;
 use crate::backend::native::spectre::Origin;
-use crate::ir::{Callee, Value};
+use crate::ir::{Block, Callee, Value};
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{F32, F64, I8X16, I32, I64};
 use cranelift_codegen::ir::{
@@ -42,6 +42,15 @@ fn passed_as(ty: &WasmValType) -> clif::Type {
     }
 }
 
+/// How a call comes back.
+#[derive(Clone, Copy)]
+pub enum Way {
+    Plain,
+    Tail,
+    /// By the edges of the block that it ends.
+    Caught(Block),
+}
+
 enum Code {
     Linked(FuncKey),
     At(clif::Value),
@@ -58,35 +67,80 @@ impl Lowering<'_> {
         &mut self,
         callee: Callee,
         args: &[Value],
-        is_tail: bool,
+        way: Way,
     ) -> Result<ClifValues, Declined> {
-        let (Destination { code, context, ty }, args) = match callee {
-            Callee::Direct(function) => (self.direct(FuncIndex::from_u32(function))?, args),
-            Callee::Indirect { ty, table } => {
-                let (&index, args) = args.split_last().expect("an index into the table");
+        let (Destination { code, context, ty }, args) = match (callee, args) {
+            (Callee::Direct(function), _) => (self.direct(FuncIndex::from_u32(function))?, args),
+            (Callee::Indirect { ty, table }, &[ref args @ .., index]) => {
                 (self.indirect(table, index, ty)?, args)
             }
+            (Callee::Ref(ty), &[ref args @ .., reference]) => {
+                (self.referenced(reference, ty), args)
+            }
+            (Callee::Throw(tag), _) => {
+                let exception = self.new_exception(tag, args)?;
+                return Ok(self.throw(exception, way));
+            }
+            (Callee::ThrowRef, &[exception]) => {
+                let exception = self.value(exception);
+                return Ok(self.throw(exception, way));
+            }
+            _ => unreachable!("{callee:?} lacks an operand"),
         };
         let mut values: ClifValues = smallvec![context, self.vmctx];
         values.extend(args.iter().map(|&arg| self.value(arg)));
         let ty = self.env.types[ty].unwrap_func();
         let signature =
             || signature(ty.params().iter().map(passed_as), ty.results().iter().map(passed_as));
-        let call = match code {
+        Ok(match code {
             Code::Linked(key) => {
                 let callee = self.declare(key, signature);
-                let ins = self.b.ins();
-                if is_tail { ins.return_call(callee, &values) } else { ins.call(callee, &values) }
+                self.call_linked(callee, &values, way)
             }
             Code::At(address) => {
                 let signature = self.b.import_signature(signature());
-                match is_tail {
-                    true => self.b.ins().return_call_indirect(signature, address, &values),
-                    false => self.b.ins().call_indirect(signature, address, &values),
-                }
+                self.call_address(address, signature, &values, way)
+            }
+        })
+    }
+
+    fn throw(&mut self, exception: clif::Value, way: Way) -> ClifValues {
+        let (key, args) =
+            (FuncKey::WasmToBuiltinTrampoline(Builtin::throw_ref()), [self.vmctx, exception]);
+        let callee = self.declare_builtin(key, CallConv::Tail, &args, None);
+        self.call_linked(callee, &args, way)
+    }
+
+    fn call_linked(&mut self, callee: clif::FuncRef, args: &[clif::Value], way: Way) -> ClifValues {
+        let call = match way {
+            Way::Plain => self.b.ins().call(callee, args),
+            Way::Tail => self.b.ins().return_call(callee, args),
+            Way::Caught(block) => {
+                let handlers = self.handlers(block, self.b.func.dfg.ext_funcs[callee].signature);
+                self.b.ins().try_call(callee, args, handlers.table);
+                return self.after_handlers(block, handlers);
             }
         };
-        Ok(ClifValues::from_slice(self.b.inst_results(call)))
+        ClifValues::from_slice(self.b.inst_results(call))
+    }
+
+    fn call_address(
+        &mut self,
+        address: clif::Value,
+        signature: clif::SigRef,
+        args: &[clif::Value],
+        way: Way,
+    ) -> ClifValues {
+        let call = match way {
+            Way::Plain => self.b.ins().call_indirect(signature, address, args),
+            Way::Tail => self.b.ins().return_call_indirect(signature, address, args),
+            Way::Caught(block) => {
+                let handlers = self.handlers(block, signature);
+                self.b.ins().try_call_indirect(address, args, handlers.table);
+                return self.after_handlers(block, handlers);
+            }
+        };
+        ClifValues::from_slice(self.b.inst_results(call))
     }
 
     fn direct(&mut self, function: FuncIndex) -> Result<Destination, Declined> {
@@ -110,38 +164,69 @@ impl Lowering<'_> {
 
     /// Traps on the table's bounds, then on null, then on the type.
     fn indirect(&mut self, table: u32, index: Value, ty: u32) -> Result<Destination, Declined> {
-        let ty = self.env.module.types[TypeIndex::from_u32(ty)].unwrap_module_type_index();
-        let index = self.wide(index);
-        let reference = self.table_get(table, index)?;
-        self.note(reference, Origin::Record);
+        let (ty, index) = (self.interned(ty), self.wide(index));
+        let record = self.table_get(table, index)?;
         let layout = self.env.offsets.ptr.vm_func_ref();
-        let mut flags = MemFlagsData::trusted();
-        if self.has_signals() {
-            flags = flags.with_trap_code(Some(trap_code(Trap::IndirectCallToNull)));
-        } else {
-            let is_null = self.b.ins().icmp_imm_s(IntCC::Equal, reference, 0);
-            self.trap_if(is_null, Trap::IndirectCallToNull);
-        }
-        let actual = self.b.ins().load(I32, flags, reference, i32::from(layout.type_index()));
+        let actual =
+            self.read_unless_null(I32, record, layout.type_index(), Trap::IndirectCallToNull);
         self.check_type(actual, ty);
-        let code = Code::At(self.read(I64, Place::at(reference).field(layout.wasm_call())));
+        let code = Code::At(self.read(I64, Place::at(record).field(layout.wasm_call())));
         Ok(Destination {
             code,
-            context: self.read(I64, Place::at(reference).field(layout.vmctx())),
+            context: self.read(I64, Place::at(record).field(layout.vmctx())),
             ty,
         })
     }
 
-    /// `actual` is the engine's number for a type.
-    fn check_type(&mut self, actual: clif::Value, ty: ModuleInternedTypeIndex) {
+    fn referenced(&mut self, reference: Value, ty: u32) -> Destination {
+        let (record, layout) = (self.value(reference), self.env.offsets.ptr.vm_func_ref());
+        let code = self.read_unless_null(I64, record, layout.wasm_call(), Trap::NullReference);
+        let context = self.read(I64, Place::at(record).field(layout.vmctx()));
+        Destination { code: Code::At(code), context, ty: self.interned(ty) }
+    }
+
+    /// Reads a field of a function's record.
+    fn read_unless_null(
+        &mut self,
+        ty: clif::Type,
+        record: clif::Value,
+        field: u8,
+        trap: Trap,
+    ) -> clif::Value {
+        self.note(record, Origin::Record);
+        let mut flags = MemFlagsData::trusted();
+        if self.has_signals() {
+            flags = flags.with_trap_code(Some(trap_code(trap)));
+        } else {
+            let is_null = self.is_null(record);
+            self.trap_if(is_null, trap);
+        }
+        self.b.ins().load(ty, flags, record, i32::from(field))
+    }
+
+    pub fn interned(&self, ty: u32) -> ModuleInternedTypeIndex {
+        self.env.module.types[TypeIndex::from_u32(ty)].unwrap_module_type_index()
+    }
+
+    /// The engine's number for a type.
+    pub fn engine_type(&mut self, ty: ModuleInternedTypeIndex) -> clif::Value {
         let numbers = self.follow(self.in_context(self.env.offsets.ptr.vmctx_type_ids_array()));
-        let expected = self.read(I32, numbers.field(ty.as_u32() * I32.bytes()));
+        self.read(I32, numbers.field(ty.as_u32() * I32.bytes()))
+    }
+
+    /// Both are the engine's numbers.
+    pub fn is_subtype(&mut self, actual: clif::Value, expected: clif::Value) -> clif::Value {
+        self.ask(Builtin::is_subtype(), &[self.vmctx, actual, expected], I32)
+    }
+
+    fn check_type(&mut self, actual: clif::Value, ty: ModuleInternedTypeIndex) {
+        let expected = self.engine_type(ty);
         let differs = self.b.ins().icmp(IntCC::NotEqual, actual, expected);
         if self.env.types[ty].is_final {
             return self.trap_if(differs, Trap::BadSignature);
         }
         self.rarely(differs, |this, next| {
-            let fits = this.ask(Builtin::is_subtype(), &[this.vmctx, actual, expected], I32);
+            let fits = this.is_subtype(actual, expected);
             let misfits = this.b.ins().icmp_imm_s(IntCC::Equal, fits, 0);
             this.trap_if(misfits, Trap::BadSignature);
             this.b.ins().jump(next, &[]);

@@ -1,5 +1,6 @@
 //! Blocks, branches and traps.
 
+use super::calls::Way;
 use super::runtime::Place;
 use super::scalar::{float_comparison, int_cc};
 use super::{ClifValues, Lowering};
@@ -10,7 +11,8 @@ use cranelift_codegen::ir::types::{I8, I64};
 use cranelift_codegen::ir::{self as clif, BlockArg, InstBuilder, JumpTableData, TrapCode};
 use smallvec::SmallVec;
 use wasmtime_cranelift::{
-    TRAP_BAD_SIGNATURE, TRAP_INDIRECT_CALL_TO_NULL, TRAP_TABLE_OUT_OF_BOUNDS, TRAP_UNREACHABLE,
+    TRAP_BAD_SIGNATURE, TRAP_CAST_FAILURE, TRAP_HEAP_MISALIGNED, TRAP_INDIRECT_CALL_TO_NULL,
+    TRAP_NULL_REFERENCE, TRAP_TABLE_OUT_OF_BOUNDS, TRAP_UNREACHABLE,
 };
 use wasmtime_environ::{BuiltinFunctionIndex as Builtin, CompiledTrap, PtrSize, Trap};
 
@@ -24,6 +26,7 @@ impl From<ir::Trap> for Trap {
         match trap {
             ir::Trap::Unreachable => Trap::UnreachableCodeReached,
             ir::Trap::MemoryOutOfBounds => Trap::MemoryOutOfBounds,
+            ir::Trap::Misaligned => Trap::HeapMisaligned,
         }
     }
 }
@@ -35,6 +38,9 @@ pub fn trap_code(trap: Trap) -> TrapCode {
         Trap::TableOutOfBounds => TRAP_TABLE_OUT_OF_BOUNDS,
         Trap::IndirectCallToNull => TRAP_INDIRECT_CALL_TO_NULL,
         Trap::BadSignature => TRAP_BAD_SIGNATURE,
+        Trap::HeapMisaligned => TRAP_HEAP_MISALIGNED,
+        Trap::NullReference => TRAP_NULL_REFERENCE,
+        Trap::CastFailure => TRAP_CAST_FAILURE,
         _ => unreachable!("with signals, Cranelift raises {trap:?} itself"),
     }
 }
@@ -52,6 +58,9 @@ impl Lowering<'_> {
             for &param in &func[block].params {
                 let value = self.b.append_block_param(lowered, self.held_as(param));
                 self.define(param, value);
+            }
+            if func.catch_at(block).is_some() {
+                self.b.append_block_param(lowered, I64);
             }
             (self.blocks[block], self.positions[block]) = (lowered.into(), position);
         }
@@ -90,7 +99,7 @@ impl Lowering<'_> {
     pub fn terminator(&mut self, block: Block) -> Result<(), Declined> {
         let terminator = &self.func[block].terminator;
         match (&terminator.flow, &terminator.edges[..]) {
-            (Flow::Jump, edges) => {
+            (Flow::Jump | Flow::Catch, edges) => {
                 let (to, args) = self.edge(&edges[0]);
                 self.b.ins().jump(to, &args);
             }
@@ -102,7 +111,7 @@ impl Lowering<'_> {
             }
             (&Flow::TailCall(callee), _) => {
                 self.blame(terminator.offset);
-                self.call(callee, &terminator.args, true)?;
+                self.call(callee, &terminator.args, Way::Tail)?;
             }
             (&Flow::Trap(trap), _) => {
                 self.blame(terminator.offset);
@@ -112,7 +121,7 @@ impl Lowering<'_> {
         Ok(())
     }
 
-    fn edge(&mut self, edge: &Edge) -> (clif::Block, BlockArgs) {
+    pub fn edge(&mut self, edge: &Edge) -> (clif::Block, BlockArgs) {
         let func = self.func;
         let pass = |(&arg, &param): (&Value, &Value)| match self.indices.contains(param) {
             true => BlockArg::from(self.wide(arg)),

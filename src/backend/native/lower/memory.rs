@@ -12,7 +12,7 @@ pub fn in_bounds() -> MemFlagsData {
     MemFlagsData::new().with_endianness(Endianness::Little).with_notrap()
 }
 
-fn flags(access: Access) -> MemFlagsData {
+pub fn flags(access: Access) -> MemFlagsData {
     match access.addressing {
         Addressing::Faulting => MemFlagsData::new().with_endianness(Endianness::Little),
         Addressing::Proven => in_bounds(),
@@ -125,7 +125,10 @@ impl Lowering<'_> {
     pub fn memory_length(&mut self, memory: u32) -> clif::Value {
         let length = self.env.offsets.ptr.vm_memory_definition().current_length();
         let definition = self.memory_definition(memory);
-        self.read(I64, definition.field(length))
+        match self.env.module.memories[MemoryIndex::from_u32(memory)].shared {
+            true => self.read_atomically(definition.field(length)),
+            false => self.read(I64, definition.field(length)),
+        }
     }
 
     pub fn memory_pages(&mut self, memory: u32) -> clif::Value {

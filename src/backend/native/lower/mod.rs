@@ -4,12 +4,16 @@
 //! selector sees. That folds a pure instruction into its user wherever the two are, so constants
 //! and comparisons are written again at each use.
 
+mod atomics;
 mod bulk;
 mod calls;
 mod control;
+mod exceptions;
 mod indices;
 mod kernels;
 mod memory;
+mod references;
+mod relaxed;
 mod runtime;
 mod scalar;
 mod tables;
@@ -21,15 +25,16 @@ use super::spectre::{Origin, Origins, Region};
 use crate::Declined;
 use crate::analysis::Cfg;
 use crate::ir::{Block, Const, Function, Inst, Numeric, Op, State, Type, Value};
-use cranelift_codegen::ir::condcodes::IntCC;
+use calls::Way;
 use cranelift_codegen::ir::immediates::{Ieee32, Ieee64};
 use cranelift_codegen::ir::types::{F32, F64, I8X16, I32, I64};
 use cranelift_codegen::ir::{self as clif, Endianness, InstBuilder, MemFlagsData, SourceLoc};
 use cranelift_entity::{EntitySet, SecondaryMap, packed_option::PackedOption};
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
+use references::is_collected;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use wasmtime_environ::{BuiltinFunctionIndex as Builtin, FuncKey, PtrSize};
+use wasmtime_environ::{BuiltinFunctionIndex as Builtin, FuncKey, PtrSize, Trap};
 
 type ClifValues = SmallVec<[clif::Value; 8]>;
 
@@ -96,17 +101,12 @@ pub fn lower(
             lowering.b.switch_to_block(lowered);
         }
         (lowering.cold, lowering.last_effect) = (func[block].cold, None);
-        func[block].insts.iter().try_for_each(|&inst| lowering.instruction(inst))?;
+        func[block].insts.iter().try_for_each(|&inst| lowering.instruction(block, inst))?;
         lowering.terminator(block)?;
     }
     lowering.b.seal_all_blocks();
     lowering.b.finalize(env.loader.isa.frontend_config());
     Ok(lowering.origins)
-}
-
-/// Whether values of this type point into the heap that the collector manages.
-fn is_collected(ty: Type) -> bool {
-    ty == Type::EXTERNREF
 }
 
 fn clif_type(ty: Type) -> clif::Type {
@@ -122,7 +122,7 @@ fn clif_type(ty: Type) -> clif::Type {
 }
 
 impl Lowering<'_> {
-    fn instruction(&mut self, inst: Inst) -> Result<(), Declined> {
+    fn instruction(&mut self, block: Block, inst: Inst) -> Result<(), Declined> {
         let data = &self.func[inst];
         let (args, effects) = (&data.args[..], self.func.effects(inst));
         // A load may be folded into a pure instruction after it, which must then have its offset.
@@ -164,8 +164,25 @@ impl Lowering<'_> {
                 self.read(clif_type(self.func.ty(data.result())), place)
             }
             Op::Call(callee) => {
-                let results = self.call(callee, args, false)?;
+                let is_caught = self.func.caught_call(block) == Some(inst);
+                let way = if is_caught { Way::Caught(block) } else { Way::Plain };
+                let results = self.call(callee, args, way)?;
                 self.define_all(data.results(), &results);
+                return Ok(());
+            }
+            Op::Catch(catch) => {
+                let results = self.catch(inst, catch)?;
+                self.define_all(data.results(), &results);
+                return Ok(());
+            }
+            Op::Wide(op) => {
+                let results = self.wide_arithmetic(op, args);
+                self.define_all(data.results(), &results);
+                return Ok(());
+            }
+            Op::Atomic(op, access) => {
+                let result = self.atomic(op, access, args);
+                self.define_all(data.results(), result.as_slice());
                 return Ok(());
             }
             Op::Kernel { number, inputs, .. } => {
@@ -177,11 +194,11 @@ impl Lowering<'_> {
                 let base = self.memory_base(memory);
                 self.note(base, Origin::Base(Region::Memory(memory)))
             }
-            Op::MemoryLength(memory) => {
+            Op::MemoryLength(memory) | Op::SharedLength(memory) => {
                 let length = self.memory_length(memory);
                 self.note(length, Origin::Length(Region::Memory(memory)))
             }
-            Op::MemorySize(memory) => {
+            Op::MemorySize(memory) | Op::SharedSize(memory) => {
                 let pages = self.memory_pages(memory);
                 self.narrow(pages, self.func.ty(data.result()))
             }
@@ -203,8 +220,19 @@ impl Lowering<'_> {
             }
             Op::RefIsNull => {
                 let reference = self.value(args[0]);
-                let is_null = self.b.ins().icmp_imm_s(IntCC::Equal, reference, 0);
+                let is_null = self.is_null(reference);
                 self.b.ins().uextend(I32, is_null)
+            }
+            Op::Ref(op, _) => self.reference(op, args)?,
+            Op::RefTest(ty) => {
+                let fits = self.has_type(args[0], ty)?;
+                self.b.ins().uextend(I32, fits)
+            }
+            Op::RefCast(ty) => {
+                let fits = self.has_type(args[0], ty)?;
+                let misfits = self.b.ins().bxor_imm_u(fits, 1);
+                self.trap_if(misfits, Trap::CastFailure);
+                self.value(args[0])
             }
             Op::RefFunc(function) => {
                 let function = self.b.ins().iconst(I32, i64::from(function));
@@ -246,6 +274,7 @@ impl Lowering<'_> {
                 let source = self.data_array(data);
                 self.copy_memory(memory, source, args)
             }
+            Op::Fence => _ = self.b.ins().fence(),
             Op::DataDrop(data) => self.drop_data(data),
             Op::TableSet(table) => self.table_set(table, args)?,
             Op::TableFill(table) => self.fill_table(table, args)?,

@@ -2,6 +2,7 @@
 
 use super::{Lowering, is_collected};
 use crate::Declined;
+use crate::backend::native::spectre::Origin;
 use crate::ir::Type;
 use cranelift_codegen::ir::types::I64;
 use cranelift_codegen::ir::{
@@ -35,7 +36,7 @@ fn trusted() -> MemFlagsData {
 
 /// Storing or loading a collected reference takes the collector's barriers.
 pub fn refuse_collected(ty: Type) -> Result<(), Declined> {
-    if is_collected(ty) { Err(Declined::Feature("the GC heap".into())) } else { Ok(()) }
+    if is_collected(ty) { Err(Declined::gc_heap()) } else { Ok(()) }
 }
 
 impl Lowering<'_> {
@@ -45,6 +46,13 @@ impl Lowering<'_> {
 
     pub fn read(&mut self, ty: clif::Type, Place { base, offset }: Place) -> clif::Value {
         self.b.ins().load(ty, trusted(), base, offset.cast_signed())
+    }
+
+    /// An `i64` that another thread may write.
+    pub fn read_atomically(&mut self, Place { base, offset }: Place) -> clif::Value {
+        let address = self.b.ins().iadd_imm_u(base, i64::from(offset));
+        self.note(address, Origin::Record);
+        self.b.ins().atomic_load(I64, trusted(), address)
     }
 
     pub fn write(&mut self, Place { base, offset }: Place, value: clif::Value) {
@@ -133,10 +141,20 @@ impl Lowering<'_> {
         args: &[clif::Value],
         result: Option<clif::Type>,
     ) -> clif::Inst {
+        let callee = self.declare_builtin(key, call_conv, args, result);
+        self.b.ins().call(callee, args)
+    }
+
+    pub fn declare_builtin(
+        &mut self,
+        key: FuncKey,
+        call_conv: CallConv,
+        args: &[clif::Value],
+        result: Option<clif::Type>,
+    ) -> clif::FuncRef {
         let mut params: Vec<_> = args.iter().map(|&arg| AbiParam::new(self.type_of(arg))).collect();
         params[0].purpose = ArgumentPurpose::VMContext;
         let returns = result.into_iter().map(AbiParam::new).collect();
-        let callee = self.declare(key, || Signature { params, returns, call_conv });
-        self.b.ins().call(callee, args)
+        self.declare(key, || Signature { params, returns, call_conv })
     }
 }

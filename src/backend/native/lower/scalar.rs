@@ -1,7 +1,7 @@
 //! Arithmetic on integers and floats.
 
 use super::{Lowering, clif_type};
-use crate::ir::{Cmp, IntOp, Numeric, Value};
+use crate::ir::{Cmp, IntOp, Numeric, Value, WideOp};
 use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
 use cranelift_codegen::ir::types::{F32, F64, I8, I16, I32, I64};
 use cranelift_codegen::ir::{self as clif, InstBuilder};
@@ -79,6 +79,22 @@ impl Lowering<'_> {
             let overflows = self.b.ins().band(is_lowest, is_minus_one);
             self.trap_if(overflows, Trap::IntegerOverflow);
         }
+    }
+
+    /// The low and the high half of the result.
+    pub fn wide_arithmetic(&mut self, op: WideOp, args: &[Value]) -> [clif::Value; 2] {
+        let halves = self.all_values(args);
+        let [x, y] = [0, 1].map(|number| match op {
+            WideOp::I64MulWideS => self.b.ins().sextend(clif::types::I128, halves[number]),
+            WideOp::I64MulWideU => self.b.ins().uextend(clif::types::I128, halves[number]),
+            _ => self.b.ins().iconcat(halves[2 * number], halves[2 * number + 1]),
+        });
+        let whole = match op {
+            WideOp::I64Add128 => self.b.ins().iadd(x, y),
+            WideOp::I64Sub128 => self.b.ins().isub(x, y),
+            WideOp::I64MulWideS | WideOp::I64MulWideU => self.b.ins().imul(x, y),
+        };
+        self.b.ins().isplit(whole).into()
     }
 
     pub fn numeric(&mut self, op: Numeric, args: &[Value]) -> clif::Value {

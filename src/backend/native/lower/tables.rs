@@ -40,7 +40,7 @@ impl Lowering<'_> {
 
     fn slots(&mut self, table: u32) -> Result<Array, Declined> {
         if self.env.module.tables[TableIndex::from_u32(table)].ref_type.is_vmgcref_type() {
-            return Err(Declined::Feature("the GC heap".into()));
+            return Err(Declined::gc_heap());
         }
         let base = self.env.offsets.ptr.vm_table_definition().base();
         let definition = self.table_definition(table);

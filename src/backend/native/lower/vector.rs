@@ -14,6 +14,10 @@ use wasmtime_environ::BuiltinFunctionIndex as Builtin;
 static OPERAND_LANES: LazyLock<Vec<clif::Type>> =
     LazyLock::new(|| Numeric::ALL.iter().map(|op| last_shape(&format!("{op:?}"))).collect());
 
+pub fn operand_lanes(op: Numeric) -> clif::Type {
+    OPERAND_LANES[op as usize]
+}
+
 fn last_shape(name: &str) -> clif::Type {
     let shapes = [I8X16, I16X8, I32X4, I64X2, F32X4, F64X2];
     let name = name.to_lowercase();
@@ -22,7 +26,7 @@ fn last_shape(name: &str) -> clif::Type {
 }
 
 #[derive(Clone, Copy)]
-enum Half {
+pub enum Half {
     Low,
     High,
 }
@@ -92,7 +96,7 @@ impl Lowering<'_> {
         self.b.ins().shuffle(x, y, lanes)
     }
 
-    fn widen(&mut self, vector: clif::Value, half: Half, signed: bool) -> clif::Value {
+    pub fn widen(&mut self, vector: clif::Value, half: Half, signed: bool) -> clif::Value {
         let ins = self.b.ins();
         match (half, signed) {
             (Half::Low, true) => ins.swiden_low(vector),
@@ -102,12 +106,17 @@ impl Lowering<'_> {
         }
     }
 
-    fn wide_product(&mut self, factors: [clif::Value; 2], half: Half, signed: bool) -> clif::Value {
+    pub fn wide_product(
+        &mut self,
+        factors: [clif::Value; 2],
+        half: Half,
+        signed: bool,
+    ) -> clif::Value {
         let [x, y] = factors.map(|factor| self.widen(factor, half, signed));
         self.b.ins().imul(x, y)
     }
 
-    fn add_pairs(&mut self, mut of: impl FnMut(&mut Self, Half) -> clif::Value) -> clif::Value {
+    pub fn add_pairs(&mut self, mut of: impl FnMut(&mut Self, Half) -> clif::Value) -> clif::Value {
         let (low, high) = (of(self, Half::Low), of(self, Half::High));
         self.b.ins().iadd_pairwise(low, high)
     }
@@ -141,7 +150,8 @@ impl Lowering<'_> {
     #[rustfmt::skip]
     pub fn vector(&mut self, op: Numeric, args: &[Value]) -> clif::Value {
         use {Half::*, IntCC::*, Numeric::*};
-        let ty = OPERAND_LANES[op as usize];
+        let op = self.exact_form(op).unwrap_or(op);
+        let ty = operand_lanes(op);
         let mut operands = args.iter().map(|&arg| match self.func.ty(arg) {
             Type::V128 => self.value_as(arg, ty),
             _ => self.value(arg),
@@ -261,7 +271,7 @@ impl Lowering<'_> {
             }
             F32x4DemoteF64x2Zero => ins.fvdemote(x),
             F64x2PromoteLowF32x4 => ins.fvpromote_low(x),
-            _ => unreachable!("{op:?} has no vector in it"),
+            _ => self.relaxed(op, [x, y, z]),
         }
     }
 }

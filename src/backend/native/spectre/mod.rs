@@ -25,6 +25,8 @@ pub enum Region {
     Table(u32),
     Data(u32),
     Elements(u32),
+    /// The GC heap.
+    Objects,
 }
 
 /// What the lowering knows about a value that it got from the runtime.
@@ -53,7 +55,7 @@ impl Region {
     /// Its elements have `1 << element_bits` bytes.
     pub fn element_bits(self) -> u8 {
         match self {
-            Region::Memory(_) | Region::Data(_) => 0,
+            Region::Memory(_) | Region::Data(_) | Region::Objects => 0,
             Region::Table(_) => 3,
             // A passive segment has room for values of any type.
             Region::Elements(_) => 4,
@@ -74,6 +76,7 @@ impl Region {
                 let limits = env.module.tables[TableIndex::from_u32(index)].limits;
                 lengths = (limits.min, limits.max.unwrap_or(u64::MAX));
             }
+            Region::Objects => lengths = (0, 1 << 32),
             Region::Data(_) | Region::Elements(_) => {}
         }
         // No allocation is larger than this.
@@ -111,6 +114,10 @@ impl Checker<'_> {
         let (address, offset, moved) = match *data {
             InstructionData::Load { arg, offset, .. } => (arg, offset, dfg.first_result(inst)),
             InstructionData::Store { args: [value, to], offset, .. } => (to, offset, value),
+            InstructionData::StoreNoOffset { args: [value, to], .. } => (to, 0.into(), value),
+            InstructionData::LoadNoOffset { opcode: Opcode::AtomicLoad, .. }
+            | InstructionData::AtomicRmw { .. }
+            | InstructionData::AtomicCas { .. } => (args[0], 0.into(), dfg.first_result(inst)),
             InstructionData::Call { func_ref, .. } => {
                 let (pointers, count) = match builtin(func, func_ref) {
                     Some(which) if which == Builtin::memory_copy() => (&args[1..3], args[3]),

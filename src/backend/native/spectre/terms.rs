@@ -91,7 +91,8 @@ impl Terms {
             {
                 let params = dfg.block_params(edge.block(&dfg.value_lists));
                 for (&param, arg) in params.iter().zip(edge.args(&dfg.value_lists)) {
-                    terms.arrivals[param].push(arg.as_value().expect("no call is a branch"));
+                    // What a call gives is unknown, and no edge but a call's brings it.
+                    terms.arrivals[param].extend(arg.as_value());
                 }
             }
         }
@@ -177,7 +178,7 @@ impl Terms {
         let [a, b, c] = [0, 1, 2].map(|n| args.get(n).map_or(Term(0), |&arg| self.of(arg)));
         let binary = |op| Node::Binary(op, bits, a, b);
         match (opcode, data) {
-            _ if !ty.is_int() => Node::Origin(Origin::Record),
+            _ if !ty.is_int() || bits > 64 => Node::Origin(Origin::Record),
             (_, InstructionData::UnaryImm { imm, .. }) => {
                 Node::Constant(imm.bits() as u64 & mask(bits))
             }

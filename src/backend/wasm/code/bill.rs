@@ -80,12 +80,20 @@ fn events(body: &FunctionBody) -> Result<Vec<Event>> {
         if !is_free(&operator) {
             events.push(Event::Billed);
         }
+        if let Operator::TryTable { try_table } = &operator {
+            events.extend(try_table.catches.iter().map(|catch| {
+                use wasmparser::Catch::*;
+                let (One { label, .. } | OneRef { label, .. } | All { label } | AllRef { label }) =
+                    catch;
+                Event::Branch(*label)
+            }));
+        }
         let mut enter = |scope| {
             open.push(scope);
             events.push(Event::Open(scope));
         };
         match operator {
-            Operator::Block { .. } => enter(Scope::Block),
+            Operator::Block { .. } | Operator::TryTable { .. } => enter(Scope::Block),
             Operator::If { .. } => enter(Scope::If),
             Operator::Loop { .. } => {
                 depth += 1;
@@ -97,7 +105,13 @@ fn events(body: &FunctionBody) -> Result<Vec<Event>> {
                 depth -= u32::from(matches!(scope, Scope::Loop(_)));
                 events.push(Event::End(scope));
             }
-            Operator::BrIf { relative_depth } => events.push(Event::Branch(relative_depth)),
+            Operator::BrIf { relative_depth }
+            | Operator::BrOnNull { relative_depth }
+            | Operator::BrOnNonNull { relative_depth }
+            | Operator::BrOnCast { relative_depth, .. }
+            | Operator::BrOnCastFail { relative_depth, .. } => {
+                events.push(Event::Branch(relative_depth))
+            }
             Operator::Br { relative_depth } => {
                 events.extend([Event::Branch(relative_depth), Event::Stop]);
             }
@@ -109,10 +123,13 @@ fn events(body: &FunctionBody) -> Result<Vec<Event>> {
             }
             Operator::Return
             | Operator::ReturnCall { .. }
+            | Operator::ReturnCallRef { .. }
             | Operator::ReturnCallIndirect { .. } => {
                 events.push(Event::Return);
             }
-            Operator::Unreachable => events.push(Event::Stop),
+            Operator::Unreachable | Operator::Throw { .. } | Operator::ThrowRef => {
+                events.push(Event::Stop)
+            }
             _ => {}
         }
     }

@@ -110,7 +110,9 @@ impl Placer<'_> {
         self.covered.clear();
         for need in &needs[1..] {
             let higher = self.order.dominators.common(site, need.edge.from);
-            let affordable = self.order.heat[higher] <= heat * MAX_WASTE;
+            // An exception would skip a copy after its call.
+            let affordable = self.order.heat[higher] <= heat * MAX_WASTE
+                && self.func.caught_call(higher).is_none();
             if !affordable || !self.reserve(web, Site::EndOf(higher), need.edge.from, Some(site)) {
                 break;
             }

@@ -1,42 +1,72 @@
 //! Writes the nodes and their scopes as bytes.
 
+use super::Body;
 use super::flat::{Exit, Node};
+use super::handlers::block_type;
 use super::locals::Locals;
+use super::nullable::Settings;
 use super::scopes::{Kind, Scope};
 use super::tidy::Uses;
 use super::trees::Step;
-use crate::ir::{Callee, Const, Function, Inst, Op, Type, Value, Width};
-use wasm_encoder::{BlockType, Encode, Ieee32, Ieee64, Instruction, InstructionSink, ValType};
+use crate::Declined;
+use crate::ir::{Callee, Catch, Const, Function, Inst, ModuleInfo, Op, Type, Value, Width};
+use rustc_hash::{FxHashMap, FxHashSet};
+use wasm_encoder::{
+    BlockType, Encode, HeapType, Ieee32, Ieee64, Instruction, InstructionSink, ValType,
+};
+use wasmparser::RefType;
 
 const OWN_INDICES: &str = "types in the IR are written with the module's own indices";
 
 pub fn encode(
     func: &Function,
+    module: &ModuleInfo,
     nodes: &[Node],
     scopes: &[Scope],
     locals: &Locals,
     uses: &Uses,
-) -> Vec<u8> {
-    let declared = locals.declared.iter().map(|&ty| value_type(ty));
-    let mut encoder = Encoder {
-        func,
-        nodes,
-        locals,
-        uses,
-        unopened: scopes,
-        open: Vec::new(),
-        labels: vec![0; nodes.len() + 1],
-        held_set: None,
-        bytes: wasm_encoder::Function::new_with_locals_types(declared).into_raw_body(),
-    };
-    (0..nodes.len()).for_each(|index| encoder.node(index));
-    let ends_in_scope = !encoder.open.is_empty();
-    encoder.close_scopes(nodes.len());
-    if ends_in_scope && func.results.len() > 1 {
-        encoder.sink().unreachable();
+) -> Result<Body, Declined> {
+    let mut block_types = FxHashMap::default();
+    for results in nodes.iter().filter_map(|node| node.catch).map(|catch| result_types(func, catch))
+    {
+        if results.len() > 1 && !block_types.contains_key(&results) {
+            let ty = block_type(module, &results)?;
+            block_types.insert(results, ty);
+        }
     }
-    encoder.sink().end();
-    encoder.bytes
+    let attempt = |nullable: &FxHashSet<u32>| {
+        let first = func[func.entry()].params.len() as u32;
+        let declared = (first..).zip(&locals.declared).map(|(local, &ty)| match ty {
+            Type::Ref(ty) if nullable.contains(&local) => value_type(Type::Ref(ty.nullable())),
+            _ => value_type(ty),
+        });
+        let mut encoder = Encoder {
+            func,
+            nodes,
+            locals,
+            uses,
+            block_types: &block_types,
+            nullable,
+            settings: Settings::default(),
+            unopened: scopes,
+            open: Vec::new(),
+            labels: vec![0; nodes.len() + 1],
+            held_set: None,
+            origins: vec![(0, func[func.entry()].offset)],
+            bytes: wasm_encoder::Function::new_with_locals_types(declared).into_raw_body(),
+        };
+        (0..first).for_each(|param| encoder.settings.set(param));
+        (0..nodes.len()).for_each(|index| encoder.node(index));
+        let ends_in_scope = !encoder.open.is_empty();
+        encoder.close_scopes(nodes.len());
+        if ends_in_scope && func.results.len() > 1 {
+            encoder.sink().unreachable();
+        }
+        encoder.sink().end();
+        (Body { bytes: encoder.bytes, origins: encoder.origins }, encoder.settings.read_unset)
+    };
+    let (body, nullable) = attempt(&FxHashSet::default());
+    Ok(if nullable.is_empty() { body } else { attempt(&nullable).0 })
 }
 
 struct Encoder<'a> {
@@ -44,28 +74,64 @@ struct Encoder<'a> {
     nodes: &'a [Node<'a>],
     locals: &'a Locals,
     uses: &'a Uses,
+    /// For the results of each `Catch` that has several, a type's index and its parameters.
+    block_types: &'a FxHashMap<Vec<Type>, (u32, &'a [Type])>,
+    /// The locals that are nullable although their values are not.
+    nullable: &'a FxHashSet<u32>,
+    settings: Settings,
     unopened: &'a [Scope],
     /// Each with the entry of `labels` that it hides.
     open: Vec<(Scope, usize)>,
     /// For each node, the place in `open` of the innermost scope whose label leads there.
     labels: Vec<usize>,
     /// A `local.set` that is not written yet, in case a `local.get` of the same local follows.
-    held_set: Option<u32>,
+    held_set: Option<Value>,
+    origins: Vec<(u32, u32)>,
     bytes: Vec<u8>,
 }
 
 impl Encoder<'_> {
     fn sink(&mut self) -> InstructionSink<'_> {
-        let mut sink = InstructionSink::new(&mut self.bytes);
-        if let Some(local) = self.held_set.take() {
-            sink.local_set(local);
+        if let Some(value) = self.held_set.take() {
+            let local = self.set(value);
+            InstructionSink::new(&mut self.bytes).local_set(local);
         }
-        sink
+        InstructionSink::new(&mut self.bytes)
+    }
+
+    /// Notes that the local of `value` is being set, and gives its index.
+    fn set(&mut self, value: Value) -> u32 {
+        let local = self.locals.index(value);
+        if !self.func.ty(value).is_defaultable() {
+            self.settings.set(local);
+        }
+        local
+    }
+
+    /// Drops a held `local.set` of the local of `value`, and says whether there was one.
+    fn takes_held(&mut self, value: Value) -> bool {
+        self.held_set.take_if(|held| self.locals.index(*held) == self.locals.index(value)).is_some()
     }
 
     fn write(&mut self, instruction: Instruction) {
         self.sink();
         instruction.encode(&mut self.bytes);
+    }
+
+    /// Says where in the input the next operator comes from.
+    fn blame(&mut self, offset: u32) {
+        self.sink();
+        self.origins.push((self.bytes.len() as u32, offset));
+    }
+
+    fn begin(&mut self, scope: Instruction) {
+        self.write(scope);
+        self.settings.open();
+    }
+
+    fn end(&mut self) {
+        self.sink().end();
+        self.settings.close();
     }
 
     fn node(&mut self, index: usize) {
@@ -74,13 +140,23 @@ impl Encoder<'_> {
         if let Some(value) = node.carried {
             self.step(Step::Set(value));
         }
+        // A scope would hide the exception's values, which are on the stack.
+        if node.catch.is_some() {
+            self.steps(node.code);
+            self.steps(&node.copies);
+        }
         while self.open_scope(index, |kind| !matches!(kind, Kind::If { .. })) {}
+        match node.exit {
+            Exit::Jump(target) if node.catch.is_some() => return self.jump(index, target),
+            Exit::Try(ref targets) => return self.try_table(index, targets),
+            _ => {}
+        }
         let mut code = node.code;
         // A parameter that comes in on the stack and is used only there never needs its local.
         if let [Step::Get(first), rest @ ..] = code
             && node.carried.is_some()
             && self.uses[*first] == 1
-            && self.held_set.take_if(|local| *local == self.locals.index(*first)).is_some()
+            && self.takes_held(*first)
         {
             code = rest;
         }
@@ -89,6 +165,11 @@ impl Encoder<'_> {
         }
         self.steps(code);
         self.steps(&node.copies);
+        if let Exit::TailCall(_) | Exit::Trap = node.exit {
+            self.blame(node.offset);
+        }
+        let has_thrown = node.copies.is_empty()
+            && matches!(code.last(), Some(&Step::Inst(last)) if matches!(self.func[last].op, Op::Call(callee) if callee.throws()));
         match node.exit {
             Exit::Jump(target) => self.jump(index, target),
             Exit::Table(ref targets) => {
@@ -102,9 +183,29 @@ impl Encoder<'_> {
             Exit::TailCall(Callee::Indirect { ty, table }) => {
                 self.sink().return_call_indirect(table, ty);
             }
-            Exit::Trap => _ = self.sink().unreachable(),
-            Exit::Return | Exit::Branch(_) => {}
+            Exit::TailCall(Callee::Ref(ty)) => _ = self.sink().return_call_ref(ty),
+            Exit::TailCall(callee) => unreachable!("{callee:?} is no function"),
+            Exit::Trap if !has_thrown => _ = self.sink().unreachable(),
+            Exit::Trap | Exit::Return | Exit::Branch(_) | Exit::Try(_) => {}
         }
+    }
+
+    fn try_table(&mut self, index: usize, targets: &[usize]) {
+        use wasm_encoder::Catch::*;
+        let clauses = targets[1..].iter().map(|&handler| {
+            let label = self.depth(handler);
+            match self.nodes[handler].catch.map(|catch| self.func[catch].op) {
+                Some(Op::Catch(Catch { tag: Some(tag), keeps: false })) => One { tag, label },
+                Some(Op::Catch(Catch { tag: Some(tag), keeps: true })) => OneRef { tag, label },
+                Some(Op::Catch(Catch { tag: None, keeps: false })) => All { label },
+                Some(Op::Catch(Catch { tag: None, keeps: true })) => AllRef { label },
+                _ => unreachable!("an exception leads to its `Catch`"),
+            }
+        });
+        self.begin(Instruction::TryTable(BlockType::Empty, clauses.collect()));
+        self.steps(self.nodes[index].code);
+        self.end();
+        self.jump(index, targets[0]);
     }
 
     fn branch(&mut self, index: usize, code: &[Step], [then, otherwise]: [usize; 2]) {
@@ -168,8 +269,11 @@ impl Encoder<'_> {
             (None, &[result]) => Some(result),
             (None, _) => None,
         };
-        let ty = result.map_or(BlockType::Empty, |ty| BlockType::Result(value_type(ty)));
-        self.write(match scope.kind {
+        let ty = match self.nodes.get(scope.end).and_then(|next| next.catch) {
+            Some(catch) if scope.kind == Kind::Block => self.handler_type(catch),
+            _ => result.map_or(BlockType::Empty, |ty| BlockType::Result(value_type(ty))),
+        };
+        self.begin(match scope.kind {
             Kind::Block => Instruction::Block(ty),
             Kind::Loop => Instruction::Loop(ty),
             Kind::If { .. } => Instruction::If(ty),
@@ -179,14 +283,33 @@ impl Encoder<'_> {
         true
     }
 
+    /// The type of the block that ends at `catch`. Any parameters get values that nothing reads.
+    fn handler_type(&mut self, catch: Inst) -> BlockType {
+        match result_types(self.func, catch)[..] {
+            [] => BlockType::Empty,
+            [ty] => BlockType::Result(value_type(ty)),
+            ref results => {
+                let (index, params) = self.block_types[results];
+                params.iter().for_each(|&ty| self.write(constant(Const::from_bits(ty, 0))));
+                BlockType::FunctionType(index)
+            }
+        }
+    }
+
     fn close_scopes(&mut self, index: usize) {
         while let Some((scope, hidden)) = self.open.pop_if(|(scope, _)| scope.end == index) {
             self.labels[label_target(scope)] = hidden;
-            self.sink().end();
+            self.end();
+            if scope.kind != Kind::Block && self.nodes.get(index).is_some_and(|n| n.catch.is_some())
+            {
+                self.sink().unreachable();
+            }
         }
         let second_arm = Kind::If { otherwise: Some(index) };
         if self.open.last().is_some_and(|(scope, _)| scope.kind == second_arm) {
             self.sink().else_();
+            self.settings.close();
+            self.settings.open();
         }
     }
 
@@ -195,22 +318,40 @@ impl Encoder<'_> {
     }
 
     fn step(&mut self, step: Step) {
-        let locals = self.locals;
         match step {
-            Step::Get(value) => {
-                match self.held_set.take_if(|local| *local == locals.index(value)) {
-                    Some(local) => self.sink().local_tee(local),
-                    None => self.sink().local_get(locals.index(value)),
-                };
+            Step::Get(value) if self.takes_held(value) => self.step(Step::Tee(value)),
+            Step::Get(value) | Step::Tee(value) => {
+                self.sink();
+                let local = self.locals.index(value);
+                if step == Step::Tee(value) {
+                    self.set(value);
+                    self.sink().local_tee(local);
+                } else {
+                    self.sink().local_get(local);
+                }
+                if !self.func.ty(value).is_defaultable() {
+                    self.settings.read(local);
+                    if self.nullable.contains(&local) {
+                        self.sink().ref_as_non_null();
+                    }
+                }
             }
             Step::Set(value) => {
                 self.sink();
-                self.held_set = Some(locals.index(value));
+                self.held_set = Some(value);
             }
-            Step::Tee(value) => _ = self.sink().local_tee(locals.index(value)),
             Step::Drop => _ = self.sink().drop(),
-            Step::Const(value) => self.write(constant(self.func, value)),
-            Step::Inst(inst) => self.write(instruction(self.func, inst)),
+            Step::Const(value) => {
+                self.write(constant(self.func.as_const(value).expect("a constant")))
+            }
+            // Its results have come by a branch.
+            Step::Inst(inst) if matches!(self.func[inst].op, Op::Catch(_)) => {}
+            Step::Inst(inst) => {
+                if self.func.effects(inst).traps {
+                    self.blame(self.func[inst].offset);
+                }
+                self.write(instruction(self.func, inst));
+            }
             Step::Compare(cmp, width) => self.write(cmp.encode(width)),
             Step::Eqz(Width::W32) => _ = self.sink().i32_eqz(),
             Step::Eqz(Width::W64) => _ = self.sink().i64_eqz(),
@@ -227,14 +368,22 @@ fn value_type(ty: Type) -> ValType {
     ty.try_into().expect(OWN_INDICES)
 }
 
-fn constant(func: &Function, value: Value) -> Instruction<'static> {
-    match func.as_const(value).expect("a constant") {
+fn heap_type(ty: RefType) -> HeapType {
+    ty.heap_type().try_into().expect(OWN_INDICES)
+}
+
+fn result_types(func: &Function, inst: Inst) -> Vec<Type> {
+    func[inst].results().map(|result| func.ty(result)).collect()
+}
+
+fn constant(constant: Const) -> Instruction<'static> {
+    match constant {
         Const::I32(bits) => Instruction::I32Const(bits.cast_signed()),
         Const::I64(bits) => Instruction::I64Const(bits.cast_signed()),
         Const::F32(bits) => Instruction::F32Const(Ieee32::new(bits)),
         Const::F64(bits) => Instruction::F64Const(Ieee64::new(bits)),
         Const::V128(bytes) => Instruction::V128Const(i128::from_le_bytes(bytes)),
-        Const::Null(ty) => Instruction::RefNull(ty.heap_type().try_into().expect(OWN_INDICES)),
+        Const::Null(ty) => Instruction::RefNull(heap_type(ty)),
     }
 }
 
@@ -243,6 +392,7 @@ fn instruction(func: &Function, inst: Inst) -> Instruction<'static> {
         Op::Int(op, width) => op.encode(width),
         Op::Compare(cmp, width) => cmp.encode(width),
         Op::Numeric(op) => op.encode(),
+        Op::Wide(op) => op.encode(),
         Op::Lane(op, lane) => op.encode(lane),
         Op::Shuffle(lanes) => Instruction::I8x16Shuffle(lanes),
         Op::Select => match func.ty(func[inst].result()) {
@@ -250,13 +400,18 @@ fn instruction(func: &Function, inst: Inst) -> Instruction<'static> {
             _ => Instruction::Select,
         },
         Op::Access(access) => access.encode(),
+        Op::Atomic(op, access) => op.encode(access),
+        Op::Fence => Instruction::AtomicFence,
         Op::GlobalGet(global) | Op::GlobalConst(global) => Instruction::GlobalGet(global),
         Op::GlobalSet(global) => Instruction::GlobalSet(global),
         Op::Call(Callee::Direct(function)) => Instruction::Call(function),
         Op::Call(Callee::Indirect { ty, table }) => {
             Instruction::CallIndirect { type_index: ty, table_index: table }
         }
-        Op::MemorySize(memory) => Instruction::MemorySize(memory),
+        Op::Call(Callee::Ref(ty)) => Instruction::CallRef(ty),
+        Op::Call(Callee::Throw(tag)) => Instruction::Throw(tag),
+        Op::Call(Callee::ThrowRef) => Instruction::ThrowRef,
+        Op::MemorySize(memory) | Op::SharedSize(memory) => Instruction::MemorySize(memory),
         Op::MemoryGrow(memory) => Instruction::MemoryGrow(memory),
         Op::MemoryFill(memory) => Instruction::MemoryFill(memory),
         Op::MemoryCopy { to, from } => Instruction::MemoryCopy { dst_mem: to, src_mem: from },
@@ -274,6 +429,11 @@ fn instruction(func: &Function, inst: Inst) -> Instruction<'static> {
         Op::ElemDrop(elements) => Instruction::ElemDrop(elements),
         Op::RefIsNull => Instruction::RefIsNull,
         Op::RefFunc(function) => Instruction::RefFunc(function),
+        Op::RefTest(ty) if ty.is_nullable() => Instruction::RefTestNullable(heap_type(ty)),
+        Op::RefTest(ty) => Instruction::RefTestNonNull(heap_type(ty)),
+        Op::RefCast(ty) if ty.is_nullable() => Instruction::RefCastNullable(heap_type(ty)),
+        Op::RefCast(ty) => Instruction::RefCastNonNull(heap_type(ty)),
+        Op::Ref(op, immediates) => op.encode(immediates),
         other => unreachable!("{other} exists only on a native target"),
     }
 }

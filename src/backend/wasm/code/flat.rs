@@ -8,17 +8,21 @@ use super::locals::Locals;
 use super::order::Order;
 use super::trees::{Code, Step};
 use crate::analysis::EdgeId;
-use crate::ir::{Block, Callee, Flow, Function, Value};
+use crate::ir::{Block, Callee, Flow, Function, Inst, Value};
 use cranelift_entity::SecondaryMap;
 
 pub struct Node<'a> {
     /// A value that comes in on the stack, as the result of the scopes that end here. It belongs in
     /// its local, which none of the predecessors has set.
     pub carried: Option<Value>,
+    /// The `Catch` whose results come in on the stack, if exceptions are what leads here.
+    pub catch: Option<Inst>,
     pub code: &'a [Step],
     /// They run with the operands of `exit` under them on the stack.
     pub copies: Vec<Step>,
     pub exit: Exit,
+    /// The offset of the exit in the input.
+    pub offset: u32,
 }
 
 /// Targets are indices of nodes.
@@ -28,6 +32,8 @@ pub enum Exit {
     Branch([usize; 2]),
     /// The last is the default.
     Table(Vec<usize>),
+    /// To the first if no exception comes out of the code. The others are its handlers.
+    Try(Vec<usize>),
     Return,
     TailCall(Callee),
     Trap,
@@ -38,7 +44,7 @@ impl Exit {
         match self {
             Exit::Jump(target) => std::slice::from_ref(target),
             Exit::Branch(targets) => targets,
-            Exit::Table(targets) => targets,
+            Exit::Table(targets) | Exit::Try(targets) => targets,
             _ => &[],
         }
     }
@@ -47,7 +53,7 @@ impl Exit {
         match self {
             Exit::Jump(target) => std::slice::from_mut(target),
             Exit::Branch(targets) => targets,
-            Exit::Table(targets) => targets,
+            Exit::Table(targets) | Exit::Try(targets) => targets,
             _ => &mut [],
         }
     }
@@ -61,7 +67,7 @@ impl Node<'_> {
 
     fn final_set(&self) -> Option<Value> {
         match (&self.exit, self.copies.last().or(self.code.last())) {
-            (Exit::Jump(_), Some(&Step::Set(value))) => Some(value),
+            (Exit::Jump(_), Some(&Step::Set(value))) if self.catch.is_none() => Some(value),
             _ => None,
         }
     }
@@ -91,8 +97,9 @@ pub fn flatten<'a>(
     let mut targets = Vec::new();
     let node = |code, moves: Option<&Vec<Move>>, exit| {
         let copies = moves.map_or(Vec::new(), |moves| parallel_copy(func, locals, moves));
-        Node { carried: None, code, copies, exit }
+        Node { carried: None, catch: None, code, copies, exit, offset: 0 }
     };
+    let catch = |block: Block| func.catch_at(block).map(|_| func[block].insts[0]);
     for &block in &order.blocks {
         let (terminator, split) = (&func[block].terminator, split_edges(block));
         targets.clear();
@@ -106,13 +113,24 @@ pub fn flatten<'a>(
             Flow::Switch(cases) => {
                 Exit::Table(cases.iter().map(|&c| targets[c as usize]).collect())
             }
+            Flow::Catch => Exit::Try(targets.clone()),
             Flow::Return => Exit::Return,
             Flow::TailCall(callee) => Exit::TailCall(*callee),
             Flow::Trap(_) => Exit::Trap,
         };
-        nodes.push(node(code.of(block), copies.at_end.get(&block), exit));
+        let own = node(code.of(block), copies.at_end.get(&block), exit);
+        nodes.push(Node { catch: catch(block), offset: terminator.offset, ..own });
         for edge in split {
-            nodes.push(node(&[], copies.on_edge.get(&edge), Exit::Jump(node_of[func[edge].to])));
+            let to = func[edge].to;
+            let mut stub = node(&[], copies.on_edge.get(&edge), Exit::Jump(node_of[to]));
+            // No jump can lead to a `Catch`, so this node does the work of that block too.
+            if let Some(catch) = catch(to) {
+                let onward = Exit::Jump(node_of[func[to].terminator.edges[0].to]);
+                let landing = node(&[], copies.at_end.get(&to), onward);
+                stub.copies.extend(code.of(to).iter().chain(&landing.copies));
+                (stub.catch, stub.exit) = (Some(catch), landing.exit);
+            }
+            nodes.push(stub);
         }
     }
     bypass_empty_nodes(&mut nodes);
@@ -126,8 +144,10 @@ fn parallel_copy(func: &Function, locals: &Locals, moves: &[Move]) -> Vec<Step> 
     moves.retain(|copy| {
         func.as_const(copy.from).is_some() || locals.index(copy.from) != locals.index(copy.to)
     });
-    moves.sort_by_key(|copy| copy.from);
-    let groups = || moves.chunk_by(|a, b| a.from == b.from);
+    // A `local.tee` leaves a value of the local's type.
+    let key = |copy: &Move| (copy.from, func.ty(copy.to));
+    moves.sort_by_key(key);
+    let groups = || moves.chunk_by(|a, b| key(a) == key(b));
     let push =
         |from| if func.as_const(from).is_some() { Step::Const(from) } else { Step::Get(from) };
     let mut steps: Vec<Step> = groups().map(|group| push(group[0].from)).collect();
@@ -143,7 +163,12 @@ fn bypass_empty_nodes(nodes: &mut Vec<Node>) {
     let mut stays = vec![false; nodes.len()];
     stays[0] = true;
     let mut stand_in: Vec<usize> = (0..nodes.len()).collect();
+    let mut is_entered = vec![false; nodes.len()];
+    nodes.iter().flat_map(|node| node.exit.targets()).for_each(|&to| is_entered[to] = true);
     for (index, node) in nodes.iter_mut().enumerate().rev() {
+        if node.catch.is_some() && !is_entered[index] {
+            continue;
+        }
         for target in node.exit.targets_mut() {
             *target = stand_in[*target];
             stays[*target] |= *target <= index;

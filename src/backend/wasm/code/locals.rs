@@ -93,9 +93,6 @@ pub fn assign(
     let mut index_of = vec![0; slots.len()];
     (0..).zip(&ranked).for_each(|(index, &slot)| index_of[slot] = index);
     let declared: Vec<Type> = ranked[params.len()..].iter().map(|&slot| slots[slot].ty).collect();
-    if !declared.iter().all(Type::is_defaultable) {
-        return Err(Declined::Feature("a local of a non-nullable type".into()));
-    }
     let mut indices = SecondaryMap::with_capacity(func.value_count());
     for (value, tenant) in census.tenant_of.iter() {
         indices[value] = tenant.map_or(0, |tenant| index_of[slot_of[tenant as usize]]);

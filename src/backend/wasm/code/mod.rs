@@ -3,6 +3,7 @@
 //! | stage | decides |
 //! |---|---|
 //! | [`tidy`] | which instructions and blocks are left, and their shortest spelling |
+//! | [`handlers`] | the code that each `try_table` goes around |
 //! | [`order`] | the order of the blocks, and how often each is likely to run |
 //! | [`constants`] | which constants are worth a local |
 //! | [`trees`] | the order of instructions, and which values stay on the stack |
@@ -12,7 +13,7 @@
 //! | [`locals`] | the index of each local |
 //! | [`flat`] | the code of each block, with no parameters left |
 //! | [`scopes`] | where each `block`, `loop` and `if` opens and closes |
-//! | [`encode`] | the bytes |
+//! | [`encode`] | the bytes, and with [`nullable`] the types of the locals |
 //!
 //! The output uses no feature that the function's own operators and types do not need.
 
@@ -21,7 +22,9 @@ mod constants;
 mod copies;
 mod encode;
 mod flat;
+mod handlers;
 mod locals;
+mod nullable;
 mod order;
 mod overlaps;
 mod ranges;
@@ -33,13 +36,19 @@ mod webs;
 pub use bill::bill;
 
 use crate::Declined;
-use crate::ir::Function;
+use crate::ir::{Function, ModuleInfo};
 
 /// The largest body that engines accept.
 const MAX_BODY_BYTES: usize = 7_654_321;
 
-/// Makes the body of `func`: its locals and code, without the size in front.
-pub fn emit(mut func: Function) -> Result<Vec<u8>, Declined> {
+pub struct Body {
+    /// Its locals and code, without the size in front.
+    pub bytes: Vec<u8>,
+    /// Positions in `bytes`, rising, each with the offset in the input of the code from there on.
+    pub origins: Vec<(u32, u32)>,
+}
+
+pub fn emit(mut func: Function, module: &ModuleInfo) -> Result<Body, Declined> {
     let uses = tidy::tidy(&mut func);
     let mut budget = Budget::new(&func);
     let order = order::Order::new(&func, &mut budget)?;
@@ -50,8 +59,8 @@ pub fn emit(mut func: Function) -> Result<Vec<u8>, Declined> {
     let copies = copies::place(&func, &order, &code, &mut webs);
     let locals = locals::assign(&func, &order, &code, &webs, &copies)?;
     let nodes = flat::flatten(&func, &order, &code, &copies, &locals);
-    let body = encode::encode(&func, &nodes, &scopes::nest(&nodes), &locals, &uses);
-    if body.len() > MAX_BODY_BYTES {
+    let body = encode::encode(&func, module, &nodes, &scopes::nest(&nodes), &locals, &uses)?;
+    if body.bytes.len() > MAX_BODY_BYTES {
         return Err(Declined::Budget("the size of a body"));
     }
     Ok(body)

@@ -74,6 +74,11 @@ struct Sweep<'a> {
 impl Sweep<'_> {
     /// `edges` are the forward edges into `end`, ordered by source.
     fn close_before(&mut self, end: usize, edges: &[(usize, usize)]) {
+        // A handler is reached only through its label, which has the type of what it catches.
+        if self.nodes[end].catch.is_some() {
+            self.close_loops(0, end);
+            return self.close(Kind::Block, edges[0].1, end);
+        }
         // The first branch that has no label yet.
         let mut unserved = None;
         for &(_, source) in edges.iter().rev() {

@@ -14,6 +14,7 @@ pub fn tidy(func: &mut Function) -> Uses {
     return_early(func);
     let cfg = Cfg::new(func);
     join_blocks(func, &cfg);
+    super::handlers::isolate(func);
     for position in 0..func.layout.len() {
         respell(func, func.layout[position]);
     }
@@ -138,6 +139,8 @@ fn remove_dead_code(func: &mut Function) -> Uses {
         uses[value] += 1;
         match func.def(value) {
             _ if uses[value] > 1 => {}
+            // The operands count once, with the first result that is used.
+            Def::Result(inst) if func[inst].results().any(|r| r != value && uses[r] > 0) => {}
             Def::Result(inst) if is_removable(func, inst) => work.extend(&func[inst].args),
             Def::Param(block) => {
                 let slot = slots[value.index()] as usize;
@@ -165,7 +168,6 @@ fn remove_dead_code(func: &mut Function) -> Uses {
     uses
 }
 
-/// Such an instruction has at most one result.
 fn is_removable(func: &Function, inst: Inst) -> bool {
     func.effects(inst).is_removable()
 }

@@ -68,13 +68,13 @@ pub fn coalesce(
     find_live_ranges(func, order, code, &mut webs, budget)?;
 
     let leaders = webs.live.keys().collect();
-    let mut joiner = Joiner { webs, leaders, budget };
+    let mut joiner = Joiner { func, webs, leaders, budget };
     for (param, arg) in edges.iter().flat_map(|&edge| bindings(func, edge)) {
         joiner.join(param, arg)?;
     }
     for &block in &order.blocks {
         if let Flow::Switch(_) = func[block].terminator.flow {
-            joiner.join_takers_of_constants(func, block)?;
+            joiner.join_takers_of_constants(block)?;
         }
     }
     let Joiner { mut webs, mut leaders, .. } = joiner;
@@ -85,6 +85,7 @@ pub fn coalesce(
 }
 
 struct Joiner<'a> {
+    func: &'a Function,
     webs: Webs,
     leaders: PrimaryMap<Web, Web>,
     budget: &'a mut Budget,
@@ -93,6 +94,9 @@ struct Joiner<'a> {
 impl Joiner<'_> {
     /// Says whether the two values now share a web.
     fn join(&mut self, a: Value, b: Value) -> Result<bool, Declined> {
+        if self.func.ty(a) != self.func.ty(b) {
+            return Ok(false);
+        }
         let (Some(a), Some(b)) = (self.webs.of(a), self.webs.of(b)) else { return Ok(false) };
         let live = &mut self.webs.live;
         let mut pair = [a, b].map(|web| leader(&mut self.leaders, web));
@@ -113,7 +117,8 @@ impl Joiner<'_> {
 
     /// Joins the parameters that get the same constant from `from`, so that one copy serves them.
     /// A constant has no web that would have brought them together.
-    fn join_takers_of_constants(&mut self, func: &Function, from: Block) -> Result<(), Declined> {
+    fn join_takers_of_constants(&mut self, from: Block) -> Result<(), Declined> {
+        let func = self.func;
         let slots = 0..func[from].terminator.edges.len() as u32;
         let mut takers: Vec<_> =
             slots.flat_map(|slot| bindings(func, EdgeId { from, slot })).collect();
@@ -152,7 +157,7 @@ fn edges_by_priority(func: &Function, order: &Order) -> Vec<EdgeId> {
         std::cmp::Reverse((
             matches!(flow, Flow::Switch(_)),
             depth,
-            *flow == Flow::Branch,
+            matches!(flow, Flow::Branch | Flow::Catch),
             order.edge_heat(func, edge).to_bits(),
         ))
     });

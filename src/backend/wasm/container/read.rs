@@ -124,15 +124,22 @@ impl<'a> CoreModule<'a> {
         FunctionBody::new(BinaryReader::new(&self.wasm[range.clone()], range.start))
     }
 
-    /// Checks that `body` would be valid as the body of `function`.
-    pub fn validate(
+    /// Checks that `body` would be valid as the body of `function`. Custom descriptors are left out,
+    /// since they change the rules for operators that hoist writes.
+    pub fn validate(&self, function: u32, body: &FunctionBody) -> wasmparser::Result<()> {
+        let features = !WasmFeatures::CUSTOM_DESCRIPTORS;
+        self.validate_with(features, function, body, &mut Default::default())
+    }
+
+    fn validate_with(
         &self,
+        features: WasmFeatures,
         function: u32,
         body: &FunctionBody,
         allocations: &mut FuncValidatorAllocations,
     ) -> wasmparser::Result<()> {
         let (_, resources) = self.context.as_ref().expect("a module with bodies");
-        let (ty, features) = (self.entry(function).0, WasmFeatures::all());
+        let ty = self.entry(function).0;
         let function = FuncToValidate { resources, index: function, ty, features };
         let mut validator = function.into_validator(std::mem::take(allocations));
         let outcome = validator.validate(body);
@@ -147,7 +154,7 @@ impl<'a> CoreModule<'a> {
     fn validate_bodies(&self) -> wasmparser::Result<()> {
         let outcomes =
             self.functions().into_par_iter().map_init(Default::default, |spare, index| {
-                self.validate(index, &self.body(index), spare)
+                self.validate_with(WasmFeatures::all(), index, &self.body(index), spare)
             });
         outcomes.find_first(Result::is_err).unwrap_or(Ok(()))
     }

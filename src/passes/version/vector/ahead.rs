@@ -121,6 +121,7 @@ impl Nest {
                 match func[inst].op {
                     op if !op.effects().writes.overlaps(State::MEMORY) => {}
                     Op::FuelCheck | Op::EpochCheck => {}
+                    Op::Access(access) if access.shared => return Err("the memory is shared"),
                     Op::Access(access)
                         if access.addressing == Addressing::Index && !moves(func[inst].args[0]) =>
                     {

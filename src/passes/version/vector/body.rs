@@ -275,6 +275,7 @@ impl Reader<'_> {
         let result = match data.op {
             Op::EpochCheck => return Ok(()),
             Op::FuelCheck => self.node(data.args[0]),
+            Op::Access(access) if access.shared => return Err("the memory is shared"),
             Op::Access(access) => {
                 let &spot = self.spots.get(&inst).ok_or("an address has no stride")?;
                 self.body.touches.push(Touch { spot, kind: access.kind, age: 0 });
@@ -313,7 +314,7 @@ impl Reader<'_> {
                 let value = self.node(data.args[0]);
                 self.truncate(op, value)?
             }
-            op if self.func.effects(inst).is_pure() => {
+            op if self.func.effects(inst).is_pure() && data.results().len() == 1 => {
                 let args: Vec<Id> = data.args.iter().map(|&arg| self.node(arg)).collect();
                 self.body.graph.apply(op, &args, ty())
             }

@@ -101,8 +101,11 @@ impl Forecast {
         } else {
             let can_repeat = |op: Op| match op {
                 Op::Access(access) => {
-                    access.addressing == Addressing::Index && !access.kind.has_lane()
+                    access.addressing == Addressing::Index
+                        && !access.kind.has_lane()
+                        && !access.shared
                 }
+                Op::Wide(_) => false,
                 op => op.effects().is_pure(),
             };
             let inst = func.producer(value).filter(|inst| can_repeat(inst.op));

@@ -306,7 +306,8 @@ impl Build<'_> {
                     let index = self.guard.within(frame, |guard| guard.evaluate(&stream.start));
                     let (addressing, memory, offset) =
                         (Addressing::Index, stream.memory, spot.displacement);
-                    let access = Access { kind, addressing, memory, offset, align: 0, lane: 0 };
+                    let (align, lane, shared) = (0, 0, stream.layout.shared);
+                    let access = Access { kind, addressing, memory, offset, align, lane, shared };
                     load_if_inside(&mut self.guard.b, layouts, access, index)
                 }
                 Home::Param(param) => frame[&param],
