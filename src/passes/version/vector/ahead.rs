@@ -23,7 +23,7 @@ use super::lanes::size_of;
 use super::overlap::Overlaps;
 use super::pack::{Axis, Packer};
 use super::steps::{Lane, Program, Steps};
-use super::{read_body, round_cost};
+use super::{offset_from_carried, read_body, round_cost};
 use crate::analysis::{Atom, Cfg, EdgeId, Induction, Linear, Loop, Loops, Ranges};
 use crate::ir::{Addressing, Block, Function, Inst, Op, State, Type, Value};
 use crate::passes::version::Refusal;
@@ -150,6 +150,12 @@ pub fn plan(
     }
     if !body.leaves.is_empty() || body.exit_args.is_none() {
         return Err("the inner loop can end at any time, or leaves more than its results");
+    }
+    // Taking a result makes a pointer to the cells, and to nothing else.
+    let left = body.results.iter().map(|result| &result.1).chain(body.exit_args.iter().flatten());
+    let worked_out = left.copied().filter(|&id| offset_from_carried(&body, id).is_none());
+    if reached(&body, worked_out.collect()).any(|form| matches!(form, Form::Load(..))) {
+        return Err("the inner loop leaves a value that it loads");
     }
     let is_scalar = |ty: Type| ty != Type::V128 && !ty.is_reference_type();
     let is_plain = |&(home, node): &(Home, Id)| {
@@ -306,20 +312,28 @@ impl Survey<'_> {
         total
     }
 
-    fn note_nodes(&mut self, body: &Body, mut work: Vec<Id>) {
-        let mut seen = rustc_hash::FxHashSet::default();
-        while let Some(id) = work.pop() {
-            match &body.graph[id].form {
-                _ if !seen.insert(id) => {}
+    fn note_nodes(&mut self, body: &Body, nodes: Vec<Id>) {
+        for form in reached(body, nodes) {
+            match form {
                 Form::Affine(sum) => _ = self.drift(sum),
                 &Form::Outside(value) => _ = self.note(value),
                 &Form::Carried(number) if let Home::Param(param) = body.carried[number].0 => {
                     _ = self.note(param)
                 }
-                _ => work.extend(&body.graph[id].args),
+                _ => {}
             }
         }
     }
+}
+
+/// The forms of these nodes and of all that they are made of.
+fn reached(body: &Body, mut work: Vec<Id>) -> impl Iterator<Item = &Form> {
+    let mut seen = rustc_hash::FxHashSet::default();
+    std::iter::from_fn(move || {
+        let id = std::iter::from_fn(|| work.pop()).find(|&id| seen.insert(id))?;
+        work.extend(&body.graph[id].args);
+        Some(&body.graph[id].form)
+    })
 }
 
 type Spreads = (Vec<Option<Spread>>, Vec<(Stream, u32)>);
@@ -372,6 +386,7 @@ fn pack(
         floor,
         steps: Steps::new(groups),
         done: Default::default(),
+        masks: Default::default(),
     };
     let mut results = vec![Vec::new(); variables.len()];
     for chunk in Vec::from_iter(0..runs).chunks(groups * packer.group_size()) {

@@ -139,29 +139,39 @@ impl Forecast {
     }
 
     /// Emits the guess for `ahead` iterations from now, of a value whose trend has been asked for.
+    /// `made` has the guesses so far for that iteration.
     pub fn emit(
         &self,
         guard: &mut Guard,
         layouts: &[MemoryLayout],
         value: Value,
         ahead: u32,
+        made: &mut FxHashMap<Value, Value>,
     ) -> Value {
-        match self.trends.get(&value).filter(|_| ahead > 0) {
+        if let Some(&guess) = made.get(&value) {
+            return guess;
+        }
+        let guess = match self.trends.get(&value).filter(|_| ahead > 0) {
             Some(Trend::Steps(step)) => {
                 let moved = guard.evaluate(&step.times(ahead.into()));
                 guard.b.int(IntOp::Add, value, moved)
             }
             Some(Trend::Derived) => {
                 let inst = guard.b.func.producer(value).expect("a derived value").clone();
-                let args: Values =
-                    inst.args.iter().map(|&arg| self.emit(guard, layouts, arg, ahead)).collect();
+                let args: Values = inst
+                    .args
+                    .iter()
+                    .map(|&arg| self.emit(guard, layouts, arg, ahead, made))
+                    .collect();
                 match inst.op {
                     Op::Access(access) => load_if_inside(&mut guard.b, layouts, access, args[0]),
                     op => guard.b.value(op, &args, guard.b.func.ty(value)),
                 }
             }
             _ => value,
-        }
+        };
+        made.insert(value, guess);
+        guess
     }
 }
 

@@ -43,6 +43,8 @@ pub struct Packer<'a> {
     pub steps: Steps,
     /// Packs that have been computed, by width.
     pub done: FxHashMap<(Vec<Lane>, usize), Parts>,
+    /// The same for masks.
+    pub masks: FxHashMap<(Vec<Lane>, usize), (Parts, bool)>,
 }
 
 impl Packer<'_> {
@@ -349,6 +351,15 @@ impl Packer<'_> {
 
     /// Lanes of all ones where the pack is not zero, or where it is if the flag is set.
     pub fn mask(&mut self, pack: &[Lane], width: usize) -> Option<(Parts, bool)> {
+        let key = (pack.to_vec(), width);
+        if !self.masks.contains_key(&key) && self.steps.count() <= MOST_STEPS {
+            let mask = self.compute_mask(pack, width)?;
+            self.masks.insert(key.clone(), mask);
+        }
+        self.masks.get(&key).cloned()
+    }
+
+    fn compute_mask(&mut self, pack: &[Lane], width: usize) -> Option<(Parts, bool)> {
         let is_boolean = |this: &Self, slot| {
             this.operand(pack, slot).iter().all(|lane| this.graph.is_boolean(lane.0))
         };

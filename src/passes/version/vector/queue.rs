@@ -265,8 +265,9 @@ impl Build<'_> {
     fn fill(&mut self, ahead: &AheadPlan, layouts: &[MemoryLayout], memo: &Memo, actual: &[Value]) {
         let (plan, body, iterations) = (self.plan, &ahead.body, actual[0]);
         let mut frame = |run: u32| -> FxHashMap<Value, Value> {
+            let mut made = FxHashMap::default();
             let guess = |&(input, value, _): &(Value, Value, Trend)| {
-                (input, ahead.forecast.emit(&mut self.guard, layouts, value, run))
+                (input, ahead.forecast.emit(&mut self.guard, layouts, value, run, &mut made))
             };
             ahead.inputs.iter().map(guess).collect()
         };

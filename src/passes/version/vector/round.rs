@@ -114,6 +114,7 @@ impl Round {
             floor,
             steps: Steps::new(groups),
             done: Default::default(),
+            masks: Default::default(),
         };
         let all = 0..iterations as u32;
         packer.leave(&leaves, all.end)?;
