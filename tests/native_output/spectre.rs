@@ -2,10 +2,12 @@
 
 use cranelift_codegen::ir::{self as clif, InstBuilder, Opcode, types};
 use cranelift_frontend::FunctionBuilderContext;
+use hoist::backend::native::kernel::{self, Assembled};
 use hoist::backend::native::{Loader, build, lower, spectre};
 use hoist::host::Setting::{self, *};
 use hoist::ir::ModuleInfo;
 use hoist::job::Job;
+use iced_x86::{Code, Decoder, DecoderOptions, Encoder, Instruction, Mnemonic, OpKind, Register};
 use wasmtime::Engine;
 
 use crate::{compile, strict};
@@ -49,34 +51,89 @@ fn move_access(func: &mut clif::Function, inst: clif::Inst, by: i32) -> Option<(
     is_guests.then(|| *offset = (i32::from(*offset) + by).into())
 }
 
-/// Lowers the one function in a module, which the checker has to accept. Then applies `mutation`
-/// at each place in turn, and counts the mutants that are rejected and that are accepted.
-fn verdicts(setting: Setting, fields: &str, mutation: Mutation) -> (usize, usize) {
-    let engine = Engine::new(&setting.config().unwrap()).unwrap();
-    let loader = Loader::of_engine(&engine).unwrap().unwrap();
-    let (wasm, mut counts) = (wat::parse_str(format!("(module {fields})")).unwrap(), (0, 0));
+/// Whether the checker accepts a function with these kernels.
+type Accepts<'a> = &'a dyn Fn(&clif::Function, &[Assembled]) -> bool;
+
+/// Lowers the one function in a module, which the checker has to accept. Then counts the mutants
+/// that are rejected and that are accepted, according to `judge`.
+fn count_mutants(
+    engine: &Engine,
+    fields: &str,
+    judge: impl Fn(&clif::Function, &[Assembled], Accepts) -> Vec<bool>,
+) -> (usize, usize) {
+    let loader = Loader::of_engine(engine).unwrap().unwrap();
+    let (wasm, mut all) = (wat::parse_str(format!("(module {fields})")).unwrap(), Vec::new());
     build(&loader, &wasm, &mut |env, bodies| {
         let (module, target) = (ModuleInfo::read(&wasm)?, env.target(None));
         let job = Job { module: &module, module_number: 0, target: &target, options: &strict() };
-        let mut func = clif::Function::new();
+        let (mut func, mut kernels) = (clif::Function::new(), Vec::new());
         let (origins, _) = job.run(0, &bodies[0], |optimized| {
-            lower(env, &optimized.func, &[], &mut func, &mut FunctionBuilderContext::new())
+            let assemble = |(number, one)| kernel::assemble(one, kernel::key(0, number), false);
+            kernels = (0..).zip(&optimized.func.kernels).map(|k| assemble(k).unwrap()).collect();
+            lower(env, &optimized.func, &kernels, &mut func, &mut FunctionBuilderContext::new())
                 .map(Some)
         })?;
         let origins = origins.expect("a function that is not declined");
-        spectre::check(env, &func, &origins).unwrap_or_else(|error| panic!("{error}\n{func}"));
-        for inst in func.layout.blocks().flat_map(|block| func.layout.block_insts(block)) {
-            let mut mutant = func.clone();
-            match mutation(&mut mutant, inst).map(|()| spectre::check(env, &mutant, &origins)) {
-                Some(Err(_)) => counts.0 += 1,
-                Some(Ok(())) => counts.1 += 1,
-                None => {}
-            }
-        }
+        spectre::check(env, &func, &origins, &kernels)
+            .unwrap_or_else(|error| panic!("{error}\n{func}"));
+        all = judge(&func, &kernels, &|func, kernels| {
+            spectre::check(env, func, &origins, kernels).is_ok()
+        });
         Ok(Vec::new())
     })
     .unwrap();
-    counts
+    let accepted = all.iter().filter(|&&is_accepted| is_accepted).count();
+    (all.len() - accepted, accepted)
+}
+
+/// Applies `mutation` at each place in turn.
+fn mutate_function(engine: &Engine, fields: &str, mutation: Mutation) -> (usize, usize) {
+    count_mutants(engine, fields, |func, kernels, accepts| {
+        let verdict = |inst| {
+            let mut mutant = func.clone();
+            mutation(&mut mutant, inst).map(|()| accepts(&mutant, kernels))
+        };
+        func.layout.blocks().flat_map(|b| func.layout.block_insts(b)).filter_map(verdict).collect()
+    })
+}
+
+/// The same for code without vectors, whatever the machine has.
+fn verdicts(setting: Setting, fields: &str, mutation: Mutation) -> (usize, usize) {
+    mutate_function(&x86_64(setting, ""), fields, mutation)
+}
+
+fn x86_64(setting: Setting, extensions: &str) -> Engine {
+    let mut config = setting.config().unwrap();
+    config.target("x86_64-unknown-linux-gnu").unwrap();
+    for extension in extensions.split_whitespace() {
+        // SAFETY: these are Cranelift's own flags, and the code is never run.
+        unsafe { config.cranelift_flag_enable(&format!("has_{extension}")) };
+    }
+    Engine::new(&config).unwrap()
+}
+
+const AVX2: &str = "sse3 ssse3 sse41 sse42 avx avx2";
+
+/// Changes one instruction of a kernel, if it is of the right kind, to one that is no longer.
+type Patch = fn(&mut Instruction) -> Option<()>;
+
+/// Applies `patch` at each place in the function's one kernel.
+fn mutate_kernel(setting: Setting, fields: &str, patch: Patch) -> (usize, usize) {
+    count_mutants(&x86_64(setting, AVX2), fields, |func, kernels, accepts| {
+        let [Assembled { key, code, frame }] = kernels else { panic!("no kernel in {fields}") };
+        let verdict = |mut inst: Instruction| {
+            let (place, mut encoder) =
+                (inst.ip() as usize..inst.next_ip() as usize, Encoder::new(64));
+            patch(&mut inst)?;
+            encoder.encode(&inst, inst.ip()).ok().filter(|&length| length <= place.len())?;
+            let (mut code, mut bytes) = (code.clone(), encoder.take_buffer());
+            bytes.resize(place.len(), 0x90);
+            code[place].copy_from_slice(&bytes);
+            Some(accepts(func, &[Assembled { key: *key, code, frame: *frame }]))
+        };
+        let insts = Decoder::new(64, code, DecoderOptions::NONE).into_iter();
+        insts.take_while(|inst| inst.code() != Code::Retnq).filter_map(verdict).collect()
+    })
 }
 
 #[track_caller]
@@ -233,4 +290,91 @@ fn nothing_is_asked_of_an_engine_without_the_mitigation() {
     unsafe { config.cranelift_flag_set("enable_heap_access_spectre_mitigation", "false") };
     let module = format!("(module {})", function("i32", 0, &stream("(ix.const 0)")));
     assert_eq!(compile(&Engine::new(&config).unwrap(), module).report.rewritten, 1);
+}
+
+/// A loop that gets a wide kernel. It adds to `$n` words that lie `step` apart.
+fn sweep(index: &str, pages: u32, step: i32) -> String {
+    let sum = "(i32.add (i32.load (local.get $p)) (i32.const 7))";
+    let body = stream(&format!("(ix.const {step})"))
+        .replace(STORE, &format!("(i32.store (local.get $p) {sum})"));
+    function(index, pages, &body)
+}
+
+#[test]
+fn a_kernel_needs_its_counter_clamped() {
+    let patches: [Patch; 4] = [
+        |inst| (inst.mnemonic() == Mnemonic::Cmovb).then(|| inst.set_code(Code::Mov_r64_rm64)),
+        |inst| (inst.mnemonic() == Mnemonic::Cmovb).then(|| inst.set_code(Code::Cmova_r64_rm64)),
+        |inst| (inst.mnemonic() == Mnemonic::Cmp).then(|| inst.set_op0_register(Register::RSI)),
+        |inst| {
+            (inst.memory_index() != Register::None).then(|| inst.set_memory_index(Register::RAX))
+        },
+    ];
+    for setting in [Default, Sandbox] {
+        for (patch, step) in patches.into_iter().flat_map(|patch| [(patch, 4), (patch, -4)]) {
+            let (rejected, accepted) = mutate_kernel(setting, &sweep("i32", 1, step), patch);
+            assert!(rejected > 0 && accepted == 0, "{accepted} pass, {rejected} fail at {setting}");
+        }
+    }
+}
+
+fn displace(inst: &mut Instruction, is_stream: bool, by: i64) -> Option<()> {
+    let has_memory = inst.op_kinds().any(|kind| kind == OpKind::Memory);
+    let is_wanted = has_memory && (inst.memory_index() != Register::None) == is_stream;
+    (is_wanted && inst.mnemonic() != Mnemonic::Lea).then(|| {
+        inst.set_memory_displacement64(inst.memory_displacement64().wrapping_add_signed(by));
+        inst.set_memory_displ_size(1);
+    })
+}
+
+#[test]
+fn a_kernel_stays_within_what_its_guard_has_checked() {
+    let patches: [Patch; 3] = [
+        |inst| displace(inst, true, 1),
+        |inst| displace(inst, true, -1),
+        |inst| (inst.memory_index() != Register::None).then(|| inst.set_memory_index_scale(2)),
+    ];
+    for (index, pages, step) in [("i32", 1, 4), ("i32", 0, 4), ("i32", 1, -4), ("i64", 1, 4)] {
+        for patch in patches {
+            let fields = sweep(index, pages, step);
+            let (rejected, accepted) = mutate_kernel(Bounds, &fields, patch);
+            assert!(rejected > 0 && accepted == 0, "{accepted} pass, {rejected} fail: {fields}");
+        }
+    }
+}
+
+#[test]
+fn a_kernel_stays_within_its_frame_and_its_constants() {
+    let patches: [Patch; 2] = [
+        |inst| displace(inst, false, -1 - inst.memory_displacement64().cast_signed()),
+        |inst| {
+            (inst.mnemonic() == Mnemonic::Lea)
+                .then(|| inst.set_memory_displacement64(inst.memory_displacement64() + 2))
+        },
+    ];
+    for patch in patches {
+        let (rejected, accepted) = mutate_kernel(Default, &sweep("i32", 1, 4), patch);
+        assert!(rejected > 0 && accepted == 0, "{accepted} pass, {rejected} fail");
+    }
+}
+
+#[test]
+fn a_kernel_needs_its_caller_to_clamp_the_start_and_the_end() {
+    let (engine, fields) = (x86_64(Bounds, AVX2), sweep("i32", 1, 4));
+    // One guard is the slow copy's own.
+    assert!(mutate_function(&engine, &fields, UNGUARD).0 >= 3);
+}
+
+#[test]
+fn an_index_that_no_memory_can_reach_is_understood() {
+    for mask in [0, 1] {
+        let index =
+            format!("(i32.add (i32.and (local.get 0) (i32.const {mask})) (i32.const -2079))");
+        let module = format!(
+            "(module (memory 0) (func (param i32) (loop (drop (f64.load offset=24 {index})) (br 0))))"
+        );
+        let (engine, mut options) = (x86_64(Sandbox, ""), strict());
+        options.eager = true;
+        hoist::precompile(&engine, module.as_bytes(), &options).unwrap();
+    }
 }

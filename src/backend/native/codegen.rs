@@ -46,7 +46,7 @@ impl Codegen {
         let origins = lower(env, func, &kernels, &mut context.func, &mut builder)?;
         if verify {
             cranelift_codegen::verify_function(&context.func, isa).map_err(CodegenError::from)?;
-            spectre::check(env, &context.func, &origins)
+            spectre::check(env, &context.func, &origins, &kernels)
                 .map_err(|error| Declined::Internal(error.to_string()))?;
         }
         context.compile(isa, &mut ControlPlane::default()).map_err(|error| error.inner)?;

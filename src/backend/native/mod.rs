@@ -8,7 +8,7 @@ mod artifact;
 mod codegen;
 mod environment;
 mod image;
-mod kernel;
+pub mod kernel;
 mod loader;
 mod lower;
 mod polish;

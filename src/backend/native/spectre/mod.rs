@@ -4,13 +4,19 @@
 //! It learns nothing from a branch, a trap or a plain `select`, and shares no analysis with the
 //! passes. It takes on trust which values are a region's base and length. It does not ask whether
 //! those are up to date, since no prediction can make them stale.
+//!
+//! A wide kernel is machine code. `kernel` reads its addresses back, and `calls` puts them in the
+//! caller's terms, where they are proven like any other.
 
+mod calls;
+mod kernel;
 mod prover;
 mod ranges;
 mod sum;
 mod terms;
 
 use super::Environment;
+use super::kernel::Assembled;
 use crate::target::NULL_PAGE;
 use anyhow::{Result, bail, ensure};
 use cranelift_codegen::ir::{self as clif, ExternalName, InstructionData, Opcode};
@@ -86,9 +92,15 @@ impl Region {
     }
 }
 
-/// Checks every access of `func`, in each kind of region that the engine hardens.
-pub fn check(env: &Environment, func: &clif::Function, origins: &Origins) -> Result<()> {
-    let terms = Terms::new(func, origins);
+/// Checks every access of `func` and its `kernels`, in each kind of region that the engine hardens.
+pub fn check(
+    env: &Environment,
+    func: &clif::Function,
+    origins: &Origins,
+    kernels: &[Assembled],
+) -> Result<()> {
+    let mut terms = Terms::new(func, origins);
+    let in_kernels = calls::accesses(func, &mut terms, kernels)?;
     let mut checker = Checker { env, terms: &terms, prover: Prover::new(env, &terms) };
     for inst in func.layout.blocks().flat_map(|block| func.layout.block_insts(block)) {
         ensure!(
@@ -96,6 +108,14 @@ pub fn check(env: &Environment, func: &clif::Function, origins: &Origins) -> Res
             "on a mispredicted path, `{}` at {} may leave the sandbox",
             func.dfg.display_inst(inst),
             func.srcloc(inst)
+        );
+    }
+    for (call, address, access) in in_kernels {
+        ensure!(
+            checker.confines(address, access.offset, &Sum::constant(access.size.into())),
+            "on a mispredicted path, byte {} of the kernel for {} may leave the sandbox",
+            access.at,
+            func.srcloc(call)
         );
     }
     Ok(())
@@ -188,10 +208,14 @@ impl Checker<'_> {
     }
 }
 
-fn builtin(func: &clif::Function, callee: clif::FuncRef) -> Option<Builtin> {
+fn key(func: &clif::Function, callee: clif::FuncRef) -> Option<FuncKey> {
     let ExternalName::User(name) = func.dfg.ext_funcs[callee].name else { return None };
     let name = &func.params.user_named_funcs()[name];
-    match FuncKey::from_raw_parts(name.namespace, name.index) {
+    Some(FuncKey::from_raw_parts(name.namespace, name.index))
+}
+
+fn builtin(func: &clif::Function, callee: clif::FuncRef) -> Option<Builtin> {
+    match key(func, callee)? {
         FuncKey::WasmToBuiltinTrampoline(builtin)
         | FuncKey::PatchableToBuiltinTrampoline(builtin) => Some(builtin),
         _ => None,

@@ -163,7 +163,13 @@ impl<'a> Prover<'a> {
 
     /// Whether the arms that are being followed cannot all be taken.
     pub fn is_impossible(&mut self) -> bool {
-        self.facts.clone().iter().any(|fact| self.proves(&Sum::constant(-1).plus(-1, fact)))
+        self.refutes_from(0)
+    }
+
+    /// Whether one of the facts from this number on is false, given the others.
+    fn refutes_from(&mut self, first: usize) -> bool {
+        (first..self.facts.len())
+            .any(|number| self.proves(&Sum::constant(-1).plus(-1, &self.facts[number])))
     }
 
     pub fn proves(&mut self, goal: &Sum) -> bool {
@@ -234,7 +240,9 @@ impl<'a> Prover<'a> {
             && [true, false].into_iter().all(|taken| {
                 let mark = self.mark();
                 let holds = self.choose(term, taken).is_none_or(|arm| {
-                    self.proves_without(&goal.plus(factor, &self.sums[arm].plus(-1, &atom)), used)
+                    let goal = goal.plus(factor, &self.sums[arm].plus(-1, &atom));
+                    self.proves_without(&goal, used)
+                        || goal.is_at_most(-1, &self.ranges) && self.refutes_from(mark.0)
                 });
                 self.forget(mark);
                 holds

@@ -225,6 +225,22 @@ impl Terms {
         }
     }
 
+    /// The address that a kernel makes from `pointer`, after it has clamped any `counter` to `end`.
+    /// The stride is a term and whether it is subtracted.
+    pub fn stepped(
+        &mut self,
+        pointer: Term,
+        [counter, end]: [Term; 2],
+        stride: (Node, bool),
+    ) -> Term {
+        let condition = self.intern(Node::Compare(IntCC::UnsignedLessThan, counter, end));
+        let clamped = self.intern(Node::Select { is_guard: true, condition, arms: [counter, end] });
+        let size = self.intern(stride.0);
+        let distance = self.intern(Node::Binary(Binary::Mul, 64, clamped, size));
+        let op = if stride.1 { Binary::Sub } else { Binary::Add };
+        self.intern(Node::Binary(op, 64, pointer, distance))
+    }
+
     pub fn of(&self, value: clif::Value) -> Term {
         self.of_value[value]
     }
