@@ -2,6 +2,7 @@
 
 mod artifact;
 mod engines;
+mod epochs;
 mod settings;
 mod spectre;
 
