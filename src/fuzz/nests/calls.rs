@@ -7,7 +7,11 @@ use super::{POINTERS, Shape};
 
 /// The arguments of one call, between spaces.
 pub(super) fn arguments(dice: &mut Dice, shape: &Shape, aims: &[Aim]) -> String {
-    let trips = [trip_count(dice), trip_count(dice).min(70)];
+    let mut trips = [trip_count(dice), trip_count(dice).min(70)];
+    if shape.has_sweeps && dice.one_in(2) {
+        // Several rounds of the widest kernel, on bytes.
+        trips[0] = dice.between(128, 400);
+    }
     let stride = match dice.below(8) {
         0..7 => dice.pick(&[1, 2, 4, 3, 0, -1, -4, 40]),
         _ => (dice.integer() as i32).into(),
@@ -20,7 +24,7 @@ pub(super) fn arguments(dice: &mut Dice, shape: &Shape, aims: &[Aim]) -> String 
 
     let mut pointers = Vec::new();
     // With every pointer at an edge, the first to fail would hide the others.
-    let daring = dice.below(POINTERS + 1);
+    let daring = dice.below(if shape.has_sweeps { 2 * POINTERS } else { POINTERS + 1 });
     for pointer in 0..POINTERS {
         let aims = aims.iter().filter(|aim| aim.pointer == pointer);
         let ranges = aims.map(|aim| safe_range(aim, shape, trips, stride));
@@ -35,7 +39,8 @@ pub(super) fn arguments(dice: &mut Dice, shape: &Shape, aims: &[Aim]) -> String 
             7 if pointer == daring => lowest.wrapping_add(dice.pick(&[1 << 31, 1 << 32])),
             0 => highest,
             1 => lowest,
-            2..5 if pointer > 0 => i64::wrapping_add(dice.pick(&pointers), dice.between(-17, 17)),
+            2..5 if pointer > 0 => i64::wrapping_add(dice.pick(&pointers), near(dice)),
+            2..7 if shape.has_sweeps && lowest < highest => dice.between(lowest, highest) & !3,
             _ => lowest.wrapping_add(4 * dice.between(0, 255)),
         };
         pointers.push(value);
@@ -43,6 +48,14 @@ pub(super) fn arguments(dice: &mut Dice, shape: &Shape, aims: &[Aim]) -> String 
     let pointers = pointers.into_iter().map(|pointer| shape.address.literal(pointer));
     let all = pointers.chain(trips).chain([stride, start]);
     all.map(|value| value.to_string()).collect::<Vec<_>>().join(" ")
+}
+
+/// A distance between two streams: within an access or two, or about a round of vectors.
+fn near(dice: &mut Dice) -> i64 {
+    match dice.one_in(2) {
+        true => dice.pick(&[16, 32, 64, 128]) * dice.pick(&[1, -1]) + dice.between(-8, 8),
+        false => dice.between(-17, 17),
+    }
 }
 
 /// Mostly enough to pay for a guard, and with every remainder.

@@ -3,7 +3,7 @@
 use super::super::dice::Dice;
 use super::{Body, Ty};
 
-const COMPARISONS: &str = "eq ne lt_s lt_u le_s le_u gt_s gt_u ge_s ge_u";
+pub(super) const COMPARISONS: &str = "eq ne lt_s lt_u le_s le_u gt_s gt_u ge_s ge_u";
 
 /// Writes a value of a type, from operands of at most this depth.
 type Expression = fn(&mut Body, Ty, usize) -> String;
@@ -153,6 +153,6 @@ impl Body<'_, '_> {
 }
 
 /// The shape of a vector of `ty`.
-fn lanes(ty: Ty) -> String {
+pub(super) fn lanes(ty: Ty) -> String {
     format!("{ty}x{}", if matches!(ty, Ty::I32 | Ty::F32) { 4 } else { 2 })
 }

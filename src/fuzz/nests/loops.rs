@@ -25,7 +25,7 @@ impl Step {
         Step { factor: self.factor.wrapping_mul(factor), ..self }
     }
 
-    fn text(self, ty: Ty) -> String {
+    pub fn text(self, ty: Ty) -> String {
         let stride = ty.resize(Ty::I32, "(local.get $stride)", true);
         match self.is_variable {
             true => format!("({ty}.mul {stride} {})", ty.constant(self.factor)),

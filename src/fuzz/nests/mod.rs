@@ -12,6 +12,7 @@ mod calls;
 mod expressions;
 mod loops;
 mod statements;
+mod sweeps;
 
 use std::fmt;
 
@@ -66,6 +67,8 @@ struct Shape {
     memories: Vec<i64>,
     /// The types that values may have.
     types: Vec<Ty>,
+    /// Whether the loops are those of [`sweeps`].
+    has_sweeps: bool,
 }
 
 impl Shape {
@@ -106,7 +109,10 @@ impl Body<'_, '_> {
                 self.locals.push((format!("${name}_{ty}"), ty));
             }
         }
-        for _ in 0..self.dice.between(1, 2) {
+        if self.shape.has_sweeps {
+            code += &self.sweep();
+        }
+        for _ in 0..if self.shape.has_sweeps { 0 } else { self.dice.between(1, 2) } {
             if self.dice.one_in(3) {
                 code += &self.block(1);
             }
@@ -127,15 +133,16 @@ impl Body<'_, '_> {
 /// A module's text, and calls of its exports.
 pub(super) fn module(dice: &mut Dice) -> (String, Vec<String>) {
     let address = dice.weighted(&[(3, Ty::I32), (1, Ty::I64)]);
-    let mut types = vec![Ty::I32, Ty::I64];
-    types.extend([Ty::F32, Ty::F64, Ty::V128].into_iter().filter(|_| dice.one_in(5)));
-    let mut shape = Shape { address, memories: Vec::new(), types };
+    let (mut types, has_sweeps) = (vec![Ty::I32, Ty::I64], dice.one_in(2));
+    types.extend([Ty::F32, Ty::F64, Ty::V128].into_iter().filter(|_| has_sweeps || dice.one_in(5)));
+    let mut shape = Shape { address, memories: Vec::new(), types, has_sweeps };
 
     let mut text =
         format!(r#"(module (import "host" "poke" (func $poke (param {address}) (result i32)))"#);
     for number in 0..dice.weighted(&[(5, 1), (1, 2)]) {
         let (limits, length) = limits(dice);
-        let linkage = match dice.below(6) {
+        // Only a memory that the host can see gets random bytes.
+        let linkage = match dice.below(if has_sweeps { 5 } else { 6 }) {
             0..4 => format!(r#"(export "m{number}")"#),
             4 if number == 0 => r#"(import "host" "m0")"#.into(),
             _ => String::new(),
@@ -161,7 +168,7 @@ pub(super) fn module(dice: &mut Dice) -> (String, Vec<String>) {
     );
 
     let mut calls = Vec::new();
-    for number in 0..dice.between(1, 3) as usize {
+    for number in 0..dice.between(1, 3) as usize + usize::from(has_sweeps) {
         let mut body = Body {
             statements: statements::some_kinds(dice),
             dice,
