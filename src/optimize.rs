@@ -1,6 +1,6 @@
 //! From Wasm to better Wasm.
 
-use crate::backend::wasm::code::{bill, emit};
+use crate::backend::wasm::code::{Body, bill, emit};
 use crate::backend::wasm::container::{Container, CoreModule, NewCode, rebuild};
 use crate::ir::ModuleInfo;
 use crate::job::{Job, Optimized};
@@ -55,7 +55,7 @@ fn optimize_module(
             .collect();
         for outcome in outcomes {
             let (body, function) = outcome?;
-            code.push(module, function.index, body.as_deref());
+            code.push(module, function.index, body.as_ref().map(|body| &body.bytes[..]));
             report.add(function);
         }
     }
@@ -63,24 +63,24 @@ fn optimize_module(
 }
 
 /// `None` if the function keeps its bytes.
-fn new_body(
+pub(crate) fn new_body(
     module: &CoreModule,
     info: &ModuleInfo,
     index: u32,
     Optimized { func, grew_for_speed }: Optimized,
     rewrite: Rewrite,
-) -> Result<Option<Vec<u8>>, Declined> {
+) -> Result<Option<Body>, Declined> {
     let invalid = |error: BinaryReaderError| Declined::Internal(format!("invalid output: {error}"));
     const GC_PREFIX: u8 = 0xfb;
     let original = module.body(index);
     if original.as_bytes().contains(&GC_PREFIX) && module.validate(index, &original).is_err() {
         return Err(Declined::Feature("custom descriptors".into()));
     }
-    let bytes = emit(func, info)?.bytes;
-    let body = FunctionBody::new(BinaryReader::new(&bytes, 0));
+    let new = emit(func, info)?;
+    let body = FunctionBody::new(BinaryReader::new(&new.bytes, 0));
     module.validate(index, &body).map_err(invalid)?;
     let wanted = rewrite == Rewrite::All
         || grew_for_speed
         || bill(&body).map_err(invalid)? < bill(&original).map_err(invalid)?;
-    Ok(wanted.then_some(bytes))
+    Ok(wanted.then_some(new))
 }

@@ -1,12 +1,16 @@
 //! From Wasm to an artifact that Wasmtime loads.
 
-use crate::backend::native::{Code, Codegen, Environment, Loader, build};
+use crate::backend::native::{Codegen, Environment, Loader, Supply, build};
+use crate::backend::wasm::container::Container;
 use crate::ir::ModuleInfo;
 use crate::job::Job;
-use crate::{Options, Output, Report, to_binary};
+use crate::optimize::new_body;
+use crate::target::Target;
+use crate::{Declined, Fate, Options, Output, Report, to_binary};
 use anyhow::{Result, anyhow};
 use rayon::ThreadPoolBuilder;
 use rayon::prelude::*;
+use std::sync::LazyLock;
 use wasmparser::{FunctionBody, Parser, Payload};
 use wasmtime::Engine;
 
@@ -73,16 +77,40 @@ fn compile_module(
     bodies: &[FunctionBody],
     options: &Options,
     report: &mut Report,
-) -> Result<Vec<Option<Code>>> {
+) -> Result<Vec<Option<Supply>>> {
     let (module, target) =
         (ModuleInfo::read(env.translation.wasm)?, env.target(options.vector_bits));
     let module_number = env.module.module_index.as_u32();
     let job = Job { module: &module, module_number, target: &target, options };
+    let portable = Job { target: &Target::default(), ..job };
+    // The engine would bill a new body for its own operators, and run the host at its own loops.
+    let is_metered = target.fuel.is_some() || target.epochs;
+    let container = LazyLock::new(|| Container::read(env.translation.wasm).ok());
     let numbered = bodies.par_iter().enumerate();
     let outcomes = numbered.map_init(Codegen::default, |codegen, (number, body)| {
-        job.run(module.imported_functions + number as u32, body, |optimized| {
+        let index = module.imported_functions + number as u32;
+        let (code, report) = job.run(index, body, |optimized| {
             codegen.compile(env, &optimized.func, body, options.verify).map(Some)
-        })
+        })?;
+        if !is_metered
+            && report.fate == Fate::Declined(Declined::gc_heap())
+            && let Some(container) = &*container
+        {
+            let (new, mut second) = portable.run(index, body, |optimized| {
+                new_body(&container.modules[0], &module, index, optimized, options.rewrite)
+            })?;
+            match second.fate {
+                Fate::Rewritten => {
+                    let why =
+                        Declined::Feature("the GC heap, and was optimized as Wasm first".into());
+                    (second.fate, second.name) = (Fate::Declined(why), report.name);
+                    return Ok((new.map(Supply::Body), second));
+                }
+                Fate::Declined(Declined::Internal(_)) => return Ok((None, second)),
+                _ => {}
+            }
+        }
+        Ok((code.map(Supply::Code), report))
     });
     let keep = |outcome: Result<_>| {
         let (code, function) = outcome?;

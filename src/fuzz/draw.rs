@@ -9,7 +9,7 @@ use rand::{Rng, SeedableRng};
 
 use super::dice::Dice;
 use super::excerpt::Originals;
-use super::{Trial, mutate, nests, smith};
+use super::{Trial, collect, mutate, nests, smith};
 use crate::host::Setting;
 
 /// More than a trial needs for its choices.
@@ -29,6 +29,8 @@ const FLAGS: &[(usize, &str)] = &[
     (12, "-Omemory-init-cow=n"),
     (12, "-Wnan-canonicalization"),
     (12, "-Oopt-level=0"),
+    (12, "-Wrelaxed-simd-deterministic"),
+    (6, "-Ccollector=drc -Ccollector=null"),
 ];
 
 /// Where a module comes from.
@@ -79,7 +81,7 @@ impl Sources {
             true => Setting::Sandbox,
             false => dice.pick(Setting::value_variants()),
         };
-        let mut flags = vec!["-Wcustom-page-sizes".to_owned()];
+        let mut flags = vec!["-Wcustom-page-sizes,wide-arithmetic".to_owned()];
         for &(rarity, choices) in FLAGS {
             flags.extend(dice.one_in(rarity).then(|| dice.word(choices).into()));
         }
@@ -90,6 +92,7 @@ impl Sources {
         }
         let (passes, seed) = (passes.into_iter().map(String::from).collect(), dice.below(1 << 16));
         let (eager, vector_bits) = (dice.one_in(2), dice.one_in(3).then_some(128));
+        let collects = dice.one_in(2);
         let (module, calls) = match source {
             Source::Nests => {
                 let (text, calls) = nests::module(dice);
@@ -98,6 +101,8 @@ impl Sources {
             Source::Smith => (smith::module(dice), Vec::new()),
             Source::Mutants => (mutate::module(self.originals.excerpt(dice), dice), Vec::new()),
         };
+        let module =
+            collects.then(|| collect::at_every_allocation(&module)).flatten().unwrap_or(module);
         let (seed, setting) = (seed as u64, setting.to_string());
         (source, Trial { module, calls, seed, setting, flags, passes, eager, vector_bits })
     }

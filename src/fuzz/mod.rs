@@ -4,6 +4,7 @@
 //! runs many in workers, and shrinks those that fail.
 
 mod campaign;
+mod collect;
 mod dice;
 mod draw;
 mod excerpt;

@@ -3,15 +3,12 @@
 use super::dice::Dice;
 
 pub(super) fn module(dice: &mut Dice) -> Vec<u8> {
-    // A function with one of these features is declined, which tests only that it is passed through.
-    let mut rarely = || dice.one_in(10);
     let config = wasm_smith::Config {
-        exceptions_enabled: rarely(),
-        gc_enabled: rarely(),
-        threads_enabled: false,
-        // Results may differ between two compilations, and nothing excuses that as a NaN's are.
-        relaxed_simd_enabled: false,
-        wide_arithmetic_enabled: false,
+        exceptions_enabled: dice.one_in(2),
+        gc_enabled: dice.one_in(3),
+        threads_enabled: dice.one_in(4),
+        relaxed_simd_enabled: dice.one_in(2),
+        wide_arithmetic_enabled: dice.one_in(2),
         simd_enabled: dice.one_in(2),
         allow_floats: !dice.one_in(3),
         custom_page_sizes_enabled: dice.one_in(4),

@@ -3,8 +3,10 @@
 mod artifact;
 mod engines;
 mod epochs;
+mod frames;
 mod settings;
 mod spectre;
+mod threads;
 
 use std::fs;
 

@@ -2,6 +2,7 @@
 
 use super::image::Image;
 use super::{Code, Environment, Loader};
+use crate::backend::wasm::code::Body;
 use anyhow::Result;
 use rayon::prelude::*;
 use wasmparser::{FuncToValidate, FunctionBody, Parser, Validator};
@@ -14,9 +15,16 @@ use wasmtime_environ::{
     ModuleTypesBuilder, ObjectKind, ScopeVec, StaticModuleIndex, WasmChecksum,
 };
 
-/// Gets one of the input's modules and the valid bodies of its functions, and answers with code
-/// for each. Wasmtime's compiler takes those that have none.
-pub type Compile<'a> = dyn FnMut(&Environment, &[FunctionBody]) -> Result<Vec<Option<Code>>> + 'a;
+/// What there is of one function.
+pub enum Supply {
+    Code(Code),
+    /// A valid body for Wasmtime's compiler to take in place of the original.
+    Body(Body),
+}
+
+/// Gets one of the input's modules and the valid bodies of its functions, and answers for each.
+/// Wasmtime's compiler takes those that have nothing.
+pub type Compile<'a> = dyn FnMut(&Environment, &[FunctionBody]) -> Result<Vec<Option<Supply>>> + 'a;
 
 /// Validates and compiles the binary `wasm`.
 pub fn build(loader: &Loader, wasm: &[u8], compile: &mut Compile) -> Result<Vec<u8>> {
@@ -103,8 +111,9 @@ fn add_module(
     for (index, input) in inputs {
         let key = FuncKey::DefinedWasmFunction(module.module_index, index);
         match ours.next().flatten() {
-            Some(code) => image.add_ours(key, translation, &input.body, code),
-            None => declined.push((key, input)),
+            Some(Supply::Code(code)) => image.add_ours(key, translation, &input.body, code),
+            Some(Supply::Body(body)) => declined.push((key, input, Some(body))),
+            None => declined.push((key, input, None)),
         }
         if module.functions[module.func_index(index)].is_escaping() {
             trampolines.push(FuncKey::ArrayToWasmTrampoline(module.module_index, index));

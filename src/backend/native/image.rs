@@ -1,11 +1,12 @@
 //! Collects the machine code of one artifact, and links it.
 
-use super::{Code, Loader, kernel};
+use super::{Code, Loader, kernel, origins};
+use crate::backend::wasm::code::Body;
 use anyhow::{Context, Result};
 use rayon::prelude::*;
 use std::any::Any;
 use std::collections::BTreeSet;
-use wasmparser::FunctionBody;
+use wasmparser::{BinaryReader, FunctionBody};
 use wasmtime_cranelift::CompiledFunction;
 use wasmtime_environ::{
     CompiledFunctionBody, CompiledFunctionsTable, CompiledFunctionsTableBuilder,
@@ -55,15 +56,28 @@ impl<'a> Image<'a> {
 
     pub fn add_declined(
         &mut self,
-        functions: Vec<(FuncKey, FunctionBodyData)>,
+        functions: Vec<(FuncKey, FunctionBodyData, Option<Body>)>,
         translation: &ModuleTranslation,
         types: &ModuleTypesBuilder,
     ) -> Result<()> {
         let loader = self.loader;
-        self.add_all(functions.into_par_iter().map(|(key, input)| {
-            let (symbol, body) = (symbol(key, Some(translation)), input.body.clone());
+        self.add_all(functions.into_par_iter().map(|(key, input, rewritten)| {
+            let (symbol, original) = (symbol(key, Some(translation)), input.body.range());
+            let body = rewritten.as_ref().map_or(input.body, |new| {
+                FunctionBody::new(BinaryReader::new_features(
+                    &new.bytes,
+                    original.start,
+                    loader.features,
+                ))
+            });
+            let input = FunctionBodyData { validator: input.validator, body: body.clone() };
             let code = loader.stock.compile_function(translation, key, input, types, &symbol)?;
-            finish(loader, key, symbol, code, Some(body))
+            let mut entry = finish(loader, key, symbol, code, Some(body))?;
+            if let Some(new) = &rewritten {
+                let code = entry.code.downcast_mut().context("the compiler is not Cranelift")?;
+                origins::restore(code, new, original, loader.tunables.generate_address_map);
+            }
+            Ok(entry)
         }))
     }
 

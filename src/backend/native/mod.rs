@@ -11,10 +11,11 @@ mod image;
 pub mod kernel;
 mod loader;
 mod lower;
+mod origins;
 mod polish;
 pub mod spectre;
 
-pub use artifact::{Compile, build};
+pub use artifact::{Compile, Supply, build};
 pub use codegen::{Code, Codegen};
 pub use environment::Environment;
 pub use loader::Loader;

@@ -52,7 +52,7 @@ impl Body<'_, '_> {
         let name = self.dice.word(match ty {
             Ty::I32 | Ty::I64 => "add add add sub mul xor xor and or shl shr_u shr_s rotl rotr",
             Ty::F32 | Ty::F64 => "add add sub mul div min max copysign",
-            Ty::V128 => "i32x4.add i8x16.sub_sat_u i16x8.mul v128.xor f32x4.mul i32x4.min_s",
+            Ty::V128 => "i32x4.add i8x16.sub_sat_u i16x8.mul v128.xor f32x4.mul i32x4.min_s i8x16.relaxed_swizzle",
         });
         if ty == Ty::V128 { name.into() } else { format!("{ty}.{name}") }
     }

@@ -10,6 +10,7 @@
 mod accesses;
 mod calls;
 mod expressions;
+mod features;
 mod loops;
 mod statements;
 mod sweeps;
@@ -69,6 +70,8 @@ struct Shape {
     types: Vec<Ty>,
     /// Whether the loops are those of [`sweeps`].
     has_sweeps: bool,
+    /// Whether functions may use the GC heap.
+    has_objects: bool,
 }
 
 impl Shape {
@@ -116,7 +119,8 @@ impl Body<'_, '_> {
             if self.dice.one_in(3) {
                 code += &self.block(1);
             }
-            code += &self.nest();
+            let nest = self.nest();
+            code += &if self.dice.one_in(6) { self.guarded(&nest) } else { nest };
         }
         let (mut declarations, mut result) = (String::new(), Ty::I64.constant(0));
         for (name, ty) in &self.locals {
@@ -126,7 +130,7 @@ impl Body<'_, '_> {
                 result = format!("(i64.add (i64.rotl {result} (i64.const 7)) {bits})");
             }
         }
-        format!("{declarations} (block $out {code}) {result}")
+        format!("{declarations} {} (block $out {code}) {result}", features::LOCALS)
     }
 }
 
@@ -135,7 +139,8 @@ pub(super) fn module(dice: &mut Dice) -> (String, Vec<String>) {
     let address = dice.weighted(&[(3, Ty::I32), (1, Ty::I64)]);
     let (mut types, has_sweeps) = (vec![Ty::I32, Ty::I64], dice.one_in(2));
     types.extend([Ty::F32, Ty::F64, Ty::V128].into_iter().filter(|_| has_sweeps || dice.one_in(5)));
-    let mut shape = Shape { address, memories: Vec::new(), types, has_sweeps };
+    let mut shape =
+        Shape { address, memories: Vec::new(), types, has_sweeps, has_objects: dice.one_in(6) };
 
     let mut text =
         format!(r#"(module (import "host" "poke" (func $poke (param {address}) (result i32)))"#);
@@ -166,6 +171,11 @@ pub(super) fn module(dice: &mut Dice) -> (String, Vec<String>) {
         dice.pick(&["", r#"(export "table")"#]),
         dice.pick(&["", "4"]),
     );
+
+    text += features::DECLARATIONS;
+    if shape.has_objects {
+        text += features::BOXED;
+    }
 
     let mut calls = Vec::new();
     for number in 0..dice.between(1, 3) as usize + usize::from(has_sweeps) {
@@ -202,5 +212,6 @@ fn limits(dice: &mut Dice) -> (String, i64) {
         1 if pages != 1 << 16 => (pages + 3).to_string(),
         _ => String::new(),
     };
-    (format!("{pages} {most} {suffix}"), pages * page)
+    let shared = if !most.is_empty() && dice.one_in(4) { "shared" } else { "" };
+    (format!("{pages} {most} {shared} {suffix}"), pages * page)
 }

@@ -24,6 +24,11 @@ const KINDS: &[(usize, usize, Statement)] = &[
     (1, 10, |body, _| body.rarely(Body::change_table)),
     (2, 6, |body, _| body.bulk()),
     (1, 4, |body, _| body.nest()),
+    (2, 6, |body, depth| body.try_table(depth)),
+    (1, 8, |body, _| body.rarely(Body::throw)),
+    (2, 8, |body, _| body.atomic()),
+    (1, 10, |body, _| body.wide()),
+    (2, 3, |body, _| body.object()),
 ];
 
 /// The kinds of statement for one function, with their weights.
@@ -71,7 +76,7 @@ impl Body<'_, '_> {
     }
 
     /// The label of a `continue`, a `break` or a `return`.
-    fn label(&mut self) -> String {
+    pub(super) fn label(&mut self) -> String {
         match self.dice.below(self.loops.len() + 1).checked_sub(1) {
             Some(at) => format!("${}{}", self.dice.word("next done"), self.loops[at].number),
             None => "$out".into(),
@@ -108,7 +113,7 @@ impl Body<'_, '_> {
     }
 
     /// Mostly on a path that a fast copy would leave out.
-    fn rarely(&mut self, statement: fn(&mut Self) -> String) -> String {
+    pub(super) fn rarely(&mut self, statement: fn(&mut Self) -> String) -> String {
         match self.dice.one_in(4) {
             true => statement(self),
             false => format!("(if {} (then {}))", self.rare_condition(), statement(self)),
