@@ -9,7 +9,6 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use hoist::host::{BackEnd, Outcome};
 use rustix::time::{ClockId, clock_gettime};
 
 /// A side runs for at least this long, so that it gets many turns on the core.
@@ -20,23 +19,15 @@ pub fn thread_time() -> Duration {
     clock_gettime(ClockId::ThreadCPUTime).try_into().expect("a time that is not negative")
 }
 
-/// The mean time of a run of each side. Every run has to agree with the first of side 0.
+/// The mean time of a run of each side.
 ///
 /// The slowest side runs `rounds` times, and the others as often as fits in that time.
 pub fn mean_times(
     sides: usize,
     rounds: NonZeroU32,
-    run: impl Fn(usize) -> Result<Outcome> + Sync,
+    timed: impl Fn(usize) -> Result<Duration> + Sync,
 ) -> Result<Vec<Duration>> {
-    let expected = run(0)?;
-    let timed = |side: usize| {
-        let outcome = run(side)?;
-        match outcome.difference(&expected, BackEnd::Native) {
-            Some(how) => bail!("side {side} differs from stock: {how}"),
-            None => Ok(outcome.time),
-        }
-    };
-    let first = on_one_core(sides, timed)?;
+    let first = on_one_core(sides, &timed)?;
     let span = first.iter().fold(SHORTEST, |span, &time| span.max(time * rounds.get()));
     // If the sides finished close together, the first run was already a fair one.
     let is_even = first.iter().all(|time| time.div_duration_f64(span) > 0.8);

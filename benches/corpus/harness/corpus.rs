@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use hoist::host::{Dir, Ending, Host, Invocation, Outcome, Program, World, write_atomically};
 use sha2::{Digest, Sha256};
 
-const SOURCES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/corpus");
+pub const SOURCES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/corpus");
 
 /// The programs whose mean is quoted.
 const PROGRAMS: [&str; 11] = [
@@ -46,7 +46,7 @@ struct RunJson {
     output_sha256: BTreeMap<String, String>,
 }
 
-fn root() -> PathBuf {
+pub fn root() -> PathBuf {
     std::env::var_os("HOIST_CORPUS").map_or("target/corpus".into(), PathBuf::from)
 }
 
@@ -99,6 +99,10 @@ impl Entry {
         };
         let runs = expected.runner.as_deref() == Some("wasmtime");
         Ok(runs.then_some(Entry { name, suite, folder, expected }))
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.folder
     }
 
     pub fn module_path(&self, memory64: bool) -> PathBuf {

@@ -3,6 +3,7 @@
 mod compile;
 mod contest;
 mod corpus;
+mod peers;
 mod round_trip;
 mod speed;
 mod verify;
@@ -21,6 +22,7 @@ use speed::Column;
 ///
 /// Modes:
 ///   speed       speed-up over stock at each setting (the default)
+///   peers       the C kernels beside other engines and native code
 ///   verify      expected outputs through both back ends, and the functions declined
 ///   round-trip  fuel and code size after a trip through the IR with no passes
 ///   compile     time and peak memory of compilation, against stock's
@@ -55,6 +57,7 @@ struct Flags {
 #[derive(Clone, Copy, ValueEnum)]
 enum Mode {
     Speed,
+    Peers,
     Verify,
     RoundTrip,
     Compile,
@@ -91,6 +94,7 @@ fn measure(flags: &Flags) -> Result<()> {
         _ if !flags.suites.is_empty() => &flags.suites[..],
         _ if !names.is_empty() => Suite::value_variants(),
         Mode::Speed => &[Suite::Kernels, Suite::Programs],
+        Mode::Peers => &[Suite::Kernels],
         Mode::RoundTrip => &[Suite::Programs],
         Mode::Verify | Mode::Compile => &[Suite::Programs, Suite::Others],
     };
@@ -99,6 +103,7 @@ fn measure(flags: &Flags) -> Result<()> {
     let mut failures = Failures::default();
     let print_table = match mode {
         Mode::Speed => speed::print_table,
+        Mode::Peers => peers::print_table,
         Mode::Verify => verify::print_table,
         Mode::RoundTrip => round_trip::print_table,
         Mode::Compile => compile::print_table,

@@ -6,9 +6,9 @@ use std::num::NonZeroU32;
 use std::str::FromStr;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use clap::ValueEnum;
-use hoist::host::{Host, Program, Setting};
+use hoist::host::{BackEnd, Host, Program, Setting};
 
 use crate::contest::{mean_times, thread_time};
 use crate::corpus::{Entry, cached_stock, read};
@@ -144,7 +144,13 @@ fn race(entry: &Entry, column: Column, rounds: NonZeroU32, flags: &Flags) -> Res
     for why in report.reasons_declined().into_keys() {
         anyhow::ensure!(!matches!(why, hoist::Declined::Internal(_)), "{why}");
     }
-    let sides = [&stock, &stock, &hoisted];
-    let times = mean_times(sides.len(), rounds, |side| entry.run(&host, sides[side]))?;
+    let (sides, expected) = ([&stock, &stock, &hoisted], entry.run(&host, &stock)?);
+    let times = mean_times(sides.len(), rounds, |side| {
+        let outcome = entry.run(&host, sides[side])?;
+        match outcome.difference(&expected, BackEnd::Native) {
+            Some(how) => bail!("side {side} differs from stock: {how}"),
+            None => Ok(outcome.time),
+        }
+    })?;
     Ok(Race { stock: times[0], stock_again: times[1], hoist: times[2] })
 }

@@ -1,0 +1,111 @@
+//! The C kernels under hoist and under its peers, as speed-ups over stock at `default`.
+//!
+//! A peer runs as a process on the same core as the other sides. Its time is that of its main
+//! thread, less what it takes for a kernel with no work. So neither starting nor compiling counts.
+
+use std::ffi::OsStr;
+use std::io::Read;
+use std::num::NonZeroU32;
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::Duration;
+use std::{fs, iter};
+
+use anyhow::{Context, Result, ensure};
+use hoist::host::{Program, Setting};
+use rustix::process::{Pid, WaitId, WaitIdOptions, waitid};
+
+use crate::contest::mean_times;
+use crate::corpus::{Entry, SOURCES, cached_stock, root};
+use crate::speed::Column;
+use crate::{Failures, Flags, geometric_mean};
+
+/// "simd" is the output of `hoist opt --enable simd`.
+const TITLES: [&str; 10] =
+    ["stock", "hoist", "hoist 128", "simd", "V8", "V8 simd", "Wasmer", "wasm2c", "clang", "Polly"];
+
+pub fn print_table(entries: &[Entry], flags: &Flags, failures: &mut Failures) {
+    let print_row = |title: &str, cells: Vec<String>| {
+        println!(
+            "{title:20}{}",
+            cells.iter().map(|cell| format!("{cell:>10}")).collect::<String>()
+        );
+    };
+    let ratios = |ratios: &[f64]| ratios.iter().map(|ratio| format!("{ratio:.2}")).collect();
+    print_row("", TITLES.map(String::from).into());
+    let mut rows = Vec::new();
+    for entry in entries.iter().filter(|entry| entry.module_path(true).exists()) {
+        if let Some(row) = failures.catch(entry, "beside its peers", race(entry, flags)) {
+            print_row(&entry.name, ratios(&row));
+            rows.push(row);
+        }
+    }
+    let mean = |column: usize| geometric_mean(&Vec::from_iter(rows.iter().map(|row| row[column])));
+    print_row("  geometric mean", ratios(&Vec::from_iter((0..TITLES.len()).map(mean))));
+}
+
+/// The commands for the last six titles.
+fn commands(folder: &Path, simd: &Path) -> [Command; 6] {
+    let command = |program: &dyn AsRef<OsStr>, args: &[&dyn AsRef<OsStr>]| {
+        let mut command = Command::new(program);
+        command.args(args).stdout(Stdio::piped());
+        command
+    };
+    let host = Path::new(SOURCES).join("peers/host.mjs");
+    let node = |module: &Path| {
+        command(&"node", &[&"--no-liftoff", &"--no-wasm-lazy-compilation", &host, &module])
+    };
+    [
+        node(&folder.join("module.wasm")),
+        node(simd),
+        command(&"wasmer", &[&"run", &folder.join("module.wasmu")]),
+        command(&folder.join("wasm2c"), &[]),
+        command(&folder.join("native"), &[]),
+        command(&folder.join("polly"), &[]),
+    ]
+}
+
+fn run(command: &mut Command) -> Result<(Vec<u8>, Duration)> {
+    let advice = format!("cannot run {command:?}; see benches/corpus/peers/build.py");
+    let (mut child, mut output) = (command.spawn().context(advice)?, Vec::new());
+    child.stdout.take().context("no output")?.read_to_end(&mut output)?;
+    // Until it has been waited for, a process that has ended still has its statistics.
+    waitid(WaitId::Pid(Pid::from_child(&child)), WaitIdOptions::EXITED | WaitIdOptions::NOWAIT)?;
+    let statistics = fs::read_to_string(format!("/proc/{}/schedstat", child.id()))?;
+    let nanoseconds = statistics.split(' ').next().unwrap_or_default().parse()?;
+    ensure!(child.wait()?.success(), "{command:?} failed");
+    Ok((output, Duration::from_nanos(nanoseconds)))
+}
+
+fn race(entry: &Entry, flags: &Flags) -> Result<Vec<f64>> {
+    let (host, wasm) = Column::at(Setting::Default).load(entry)?;
+    let (mut options, simd) = (flags.optimizer.options(), tempfile::NamedTempFile::new()?);
+    let stock = cached_stock(&host, &wasm)?;
+    let mut programs =
+        vec![stock.clone(), stock, Program::hoisted(host.engine(), &wasm, &options)?.0];
+    (options.vector_bits, options.enable_simd) = (Some(128), true);
+    let optimized = hoist::optimize(&wasm, &options)?.bytes;
+    programs.push(Program::hoisted(host.engine(), &wasm, &options)?.0);
+    programs.push(Program::stock(host.engine(), &optimized)?);
+    fs::write(&simd, optimized)?;
+
+    let (expected, idle) = (entry.run(&host, &programs[0])?.stdout, root().join(".idle"));
+    let start_up = |mut command| {
+        (0..3).try_fold(Duration::MAX, |least, _| anyhow::Ok(run(&mut command)?.1.min(least)))
+    };
+    let start_ups = commands(&idle, &idle.join("module.wasm")).map(start_up);
+    let start_ups = iter::repeat_n(Duration::ZERO, programs.len()).map(Ok).chain(start_ups);
+    let start_ups: Vec<Duration> = start_ups.collect::<Result<_>>()?;
+    let times = mean_times(start_ups.len(), flags.rounds.unwrap_or(NonZeroU32::MIN), |side| {
+        let Some(peer) = side.checked_sub(programs.len()) else {
+            return Ok(entry.run(&host, &programs[side])?.time);
+        };
+        let (output, time) = run(&mut commands(entry.folder(), simd.path())[peer])?;
+        ensure!(output == expected, "{} printed the wrong output", TITLES[side - 1]);
+        Ok(time)
+    })?;
+    let speed_up = |(time, start_up): (&Duration, &Duration)| {
+        times[0].div_duration_f64(time.saturating_sub(*start_up))
+    };
+    Ok(times.iter().zip(&start_ups).skip(1).map(speed_up).collect())
+}

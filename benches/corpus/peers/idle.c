@@ -1,0 +1,4 @@
+/* A kernel with no work. */
+#include "../kernels/kernel.h"
+
+static void benchmark(void) {}
