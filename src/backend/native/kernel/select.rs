@@ -341,6 +341,16 @@ impl Selection {
         use {Arg::*, Numeric::*};
         let (a, last) = (args[0], args[args.len() - 1]);
         if let Some(code) = binary(op) {
+            // Only the last operand can come straight from memory.
+            let is_load = |value| {
+                self.insts
+                    .iter()
+                    .any(|inst| inst.result == Some(value) && inst.code == VEX_Vmovdqu_ymm_ymmm256)
+            };
+            let commutes =
+                matches!(op, F32x4Add | F32x4Mul | F64x2Add | F64x2Mul | I32x4Add | I32x4Mul);
+            let (a, last) =
+                if commutes && is_load(a) && !is_load(last) { (last, a) } else { (a, last) };
             return Some(self.two(code, a, last));
         }
         if let Some(code) = reversed(op) {

@@ -136,6 +136,8 @@ pub struct Stop {
     pub counter: Value,
     /// For each carried vector, its groups.
     pub carried: Vec<Vec<Value>>,
+    /// For a kernel of one group with a way out: the mask that it left on, or zeros.
+    pub mask: Option<Value>,
 }
 
 impl Build<'_> {
@@ -151,7 +153,8 @@ impl Build<'_> {
         let [inputs, starts]: [Vec<Value>; 2] = [inputs, starts].map(|all| {
             all.iter().flat_map(|scalars| evaluator.vectors(&mut self.guard, scalars)).collect()
         });
-        let results = match kernel.groups {
+        let starts_count = starts.len();
+        let mut results = match kernel.groups {
             1 => self.inline_kernel(kernel, &inputs, &starts, streams, strip),
             _ => {
                 let given = strip.strides.iter().flatten();
@@ -172,13 +175,15 @@ impl Build<'_> {
                 b.func[inst].results().collect()
             }
         };
+        let mask = (results.len() > 1 + starts_count).then(|| results.pop()).flatten();
         Stop {
+            mask,
             counter: results[0],
             carried: results[1..].chunks(kernel.groups).map(<[Value]>::to_vec).collect(),
         }
     }
 
-    /// Gives the counter and the carried vectors after the loop.
+    /// Gives the counter and the carried vectors after the loop, then any mask that it left on.
     fn inline_kernel(
         &mut self,
         kernel: &Kernel,
@@ -199,12 +204,15 @@ impl Build<'_> {
         let first: Values = [self.func().int(width, 0)].iter().chain(starts).copied().collect();
         let (head, after) = (self.new_block(), self.func().new_block(0));
         let b = &mut self.guard.b;
-        let [state, results]: [Values; 2] = [head, after].map(|block| {
+        let [state, mut results]: [Values; 2] = [head, after].map(|block| {
             first.iter().map(|&value| b.func.add_param(block, b.func.ty(value))).collect()
         });
         b.func[b.block].terminator = Terminator::jump(Edge { to: head, args: first });
         (b.block, b.func[head].settled, b.func[after].offset) = (head, true, b.offset);
 
+        let can_leave = kernel.steps.iter().any(|step| step.action == Action::LeaveIf);
+        results.extend(can_leave.then(|| b.func.add_param(after, Type::V128)));
+        let no_mask = can_leave.then(|| b.func.constant(Const::V128([0; 16])));
         let addresses = self.round_addresses(strip, &kernel.strides, state[0]);
         let mut values = Vec::new();
         for step in &kernel.steps {
@@ -264,7 +272,7 @@ impl Build<'_> {
                 }
                 Action::LeaveIf => {
                     let any = b.value(Op::Numeric(Numeric::V128AnyTrue), &args, Type::I32);
-                    self.branch_away(any, Edge::new(after, &state));
+                    self.branch_away(any, Edge::new(after, &[&state[..], &args].concat()));
                     None
                 }
             };
@@ -277,8 +285,11 @@ impl Build<'_> {
         let onward: Values =
             [next].into_iter().chain(kernel.carried.iter().map(|&step| values[step])).collect();
         let goes_on = b.compare(Cmp::Ne, next, strip.end);
-        b.func[b.block].terminator =
-            Terminator::branch(goes_on, Edge::new(head, &onward), Edge::new(after, &onward));
+        b.func[b.block].terminator = Terminator::branch(
+            goes_on,
+            Edge::new(head, &onward),
+            Edge { to: after, args: onward.iter().copied().chain(no_mask).collect() },
+        );
         b.block = after;
         self.place(after);
         results

@@ -24,6 +24,8 @@ pub struct Round {
     pub program: Program,
     /// For each reduction that has terms.
     pub accumulators: Vec<Option<Accumulator>>,
+    /// If the round only searches, and its lanes are its iterations in order: their width.
+    pub searches_by: Option<usize>,
 }
 
 /// Splits items into those that look alike, keeping their order.
@@ -128,6 +130,11 @@ impl Round {
             made.chunks(fields * lanes as usize)
                 .try_for_each(|made| packer.store_records(made, fields))?;
         }
+        let rises = |spot: Spot| streams[spot.stream].step.as_signed().is_some_and(|step| step > 0);
+        let is_search = matches!(&leaves[..], [only] if only.len() == 1 && packer.graph[only[0]].anchor.is_none_or(rises))
+            && iterations == lanes
+            && stores.is_empty()
+            && terms.iter().all(Vec::is_empty);
         let counter_step = counter_step(streams, iterations, ranges);
         let strides =
             streams.iter().map(|stream| stream.stride(iterations, counter_step)).collect();
@@ -135,6 +142,7 @@ impl Round {
             iterations,
             program: packer.steps.finish(strides, counter_step),
             accumulators,
+            searches_by: is_search.then_some(floor),
         })
     }
 }

@@ -43,7 +43,7 @@ impl Build<'_> {
             let is_stale = differ(&mut self.guard.b, loaded, self.guard.now[&param]);
             self.back_off_if(is_stale);
         }
-        let Stop { counter, carried } =
+        let Stop { counter, carried, mask } =
             self.run_kernel(&round.program, &mut before, &plan.streams, strip);
 
         let b = &mut self.guard.b;
@@ -52,7 +52,17 @@ impl Build<'_> {
             false => b.int_imm(IntOp::DivU, counter, plan.counter_step),
         };
         let rounds = b.resize(rounds, Width::W64);
-        let iterations = b.int_imm(IntOp::Mul, rounds, plan.unroll);
+        let mut iterations = b.int_imm(IntOp::Mul, rounds, plan.unroll);
+        // In a search, the iterations before the first one that leaves are done too.
+        if let (Some(width), Some(mask), true) = (round.searches_by, mask, body.echoes.is_empty()) {
+            let bytes = b.value(Op::Numeric(Numeric::I8x16Bitmask), &[mask], Type::I32);
+            let first = b.value(Op::Numeric(Numeric::I32Ctz), &[bytes], Type::I32);
+            // With no bit set, that count is 32.
+            let first = b.int_imm(IntOp::And, first, 15);
+            let lanes = b.int_imm(IntOp::DivU, first, width as u64);
+            let lanes = b.resize(lanes, Width::W64);
+            iterations = b.int(IntOp::Add, iterations, lanes);
+        }
         let mut finals = Vec::new();
         for ((reduction, accumulator), &(home, node)) in
             vector.reductions.iter().zip(&round.accumulators).zip(&body.carried)
