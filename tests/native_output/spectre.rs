@@ -378,3 +378,23 @@ fn an_index_that_no_memory_can_reach_is_understood() {
         hoist::precompile(&engine, module.as_bytes(), &options).unwrap();
     }
 }
+
+#[test]
+fn variable_strides_beside_other_streams_are_understood() {
+    let constant =
+        "(i32.store8 (i32.shl (local.get $p) (i32.const 3)) (i32.load (i32.const 1024)))";
+    // The guard makes the count zero if the two streams meet.
+    let copy = |word| {
+        let from = "(i32.shl (local.get $n) (i32.const 4))";
+        format!("(i32.store offset={word} (local.get $p) (i32.load offset={word} {from}))")
+    };
+    for work in [constant, &[0, 4, 8, 12].map(copy).concat()] {
+        let module = format!(
+            "(module {})",
+            function("i32", 0, &stream("(local.get $q)").replace(STORE, work))
+        );
+        let mut options = strict();
+        options.eager = true;
+        hoist::precompile(&x86_64(Sandbox, AVX2), module.as_bytes(), &options).unwrap();
+    }
+}

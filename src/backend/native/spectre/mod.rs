@@ -164,9 +164,11 @@ impl Checker<'_> {
         if self.terms.region(address).is_some_and(|region| !self.env.hardens(region)) {
             return true;
         }
-        self.prover.renew_budget();
         let address = self.prover.congruent(address).plus(1, &Sum::constant(offset.into()));
-        self.confines_sum(&address, size)
+        [false, true].into_iter().any(|is_thorough| {
+            self.prover.start_search(is_thorough);
+            self.confines_sum(&address, size)
+        })
     }
 
     /// Takes the pointer out of `address`, which holds modulo 2^64, and bounds the rest.

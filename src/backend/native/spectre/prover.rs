@@ -28,13 +28,16 @@ pub struct Prover<'a> {
     decided: Vec<(Term, bool)>,
     budget: u32,
     depth: u32,
+    /// Whether it tries to rule out an arm in which the goal is false.
+    is_thorough: bool,
 }
 
 impl<'a> Prover<'a> {
     pub fn new(env: &Environment, terms: &'a Terms) -> Self {
         let (ranges, sums) = (Ranges::new(env, terms), PrimaryMap::new());
         let (facts, decided) = Default::default();
-        let mut prover = Prover { terms, ranges, sums, facts, decided, budget: 0, depth: 0 };
+        let mut prover =
+            Prover { terms, ranges, sums, facts, decided, budget: 0, depth: 0, is_thorough: false };
         for term in terms.nodes.keys() {
             let sum = prover.spell_out(term).filter(|sum| sum.atoms().len() <= MOST_ATOMS);
             prover.sums.push(sum.unwrap_or(Sum::atom(term)));
@@ -94,8 +97,9 @@ impl<'a> Prover<'a> {
         Some(self.arithmetic(term, |operand| self.congruent_within(operand, depth))?.wrapped(64))
     }
 
-    pub fn renew_budget(&mut self) {
-        self.budget = BUDGET;
+    /// A thorough search finds more, but can spend its budget where a quick one would succeed.
+    pub fn start_search(&mut self, is_thorough: bool) {
+        (self.budget, self.is_thorough) = (BUDGET, is_thorough);
     }
 
     /// For [`forget`](Self::forget).
@@ -242,7 +246,9 @@ impl<'a> Prover<'a> {
                 let holds = self.choose(term, taken).is_none_or(|arm| {
                     let goal = goal.plus(factor, &self.sums[arm].plus(-1, &atom));
                     self.proves_without(&goal, used)
-                        || goal.is_at_most(-1, &self.ranges) && self.refutes_from(mark.0)
+                        || self.is_thorough
+                            && goal.is_at_most(-1, &self.ranges)
+                            && self.refutes_from(mark.0)
                 });
                 self.forget(mark);
                 holds
@@ -306,6 +312,9 @@ impl<'a> Prover<'a> {
         while let Some((term, k)) = above.pop().filter(|_| self.budget > 0) {
             self.budget -= 1;
             above.extend(self.minimum(term).into_iter().flatten().zip([k; 2]));
+            if let Node::Select { arms: [value, zero], .. } = self.terms[term] {
+                above.extend((self.terms.constant(zero) == Some(0)).then_some((value, k)));
+            }
             let multiple = self.terms.with_constant(Binary::Mul, term);
             above.extend(multiple.and_then(|(term, factor)| Some((term, k.checked_mul(factor)?))));
             if let Some((room, size)) = self.terms.binary(Binary::Div, term)
