@@ -3,6 +3,7 @@
 use crate::ir::{Function, ModuleInfo};
 use crate::parse::parse_function;
 use crate::passes::{self, Context, Gate};
+use crate::program::Program;
 use crate::target::Target;
 use crate::{Declined, Fate, FunctionReport, Options, Rewrite};
 use anyhow::{Result, bail};
@@ -13,6 +14,7 @@ use wasmparser::FunctionBody;
 /// What the functions of one module share.
 pub struct Job<'a> {
     pub module: &'a ModuleInfo<'a>,
+    pub program: &'a Program<'a>,
     /// See [`FunctionReport::module`].
     pub module_number: u32,
     pub target: &'a Target,
@@ -37,9 +39,9 @@ impl Job<'_> {
         body: &FunctionBody,
         emit: impl FnOnce(Optimized) -> Result<Option<Code>, Declined>,
     ) -> Result<(Option<Code>, FunctionReport)> {
-        let Job { module, target, options, .. } = *self;
+        let Job { module, program, target, options, .. } = *self;
         let offset = body.range().start;
-        let mut cx = Context { module, target, gate: Gate::new(options, offset) };
+        let mut cx = Context { module, program, index, target, gate: Gate::new(options, offset) };
         let mut ir = None;
         let attempt = catch_unwind(AssertUnwindSafe(|| {
             if options.rewrite == Rewrite::Nothing {

@@ -24,6 +24,8 @@ pub mod parse;
 #[doc(hidden)]
 pub mod passes;
 #[doc(hidden)]
+pub mod program;
+#[doc(hidden)]
 pub mod target;
 
 mod optimize;

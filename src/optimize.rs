@@ -5,6 +5,7 @@ use crate::backend::wasm::container::{Container, CoreModule, NewCode, rebuild};
 use crate::ir::ModuleInfo;
 use crate::job::{Job, Optimized};
 use crate::parse::uses_simd;
+use crate::program::Program;
 use crate::target::{Target, Vectors};
 use crate::{Declined, Options, Output, Report, Rewrite, to_binary};
 use anyhow::Result;
@@ -43,7 +44,8 @@ fn optimize_module(
         || module.functions().into_par_iter().any(|index| uses_simd(&module.body(index)));
     let vectors = (options.enable_simd || has_simd()).then_some(Vectors::NARROW);
     let target = Target { vectors, ..Target::default() };
-    let job = Job { module: &info, module_number, target: &target, options };
+    let program = Program::read(module.bytes(), &info)?;
+    let job = Job { module: &info, program: &program, module_number, target: &target, options };
     let mut code = NewCode::new(module);
     for first in module.functions().step_by(BATCH) {
         let batch = (first..module.functions().end).into_par_iter().take(BATCH);

@@ -5,6 +5,7 @@ use crate::backend::wasm::container::Container;
 use crate::ir::ModuleInfo;
 use crate::job::Job;
 use crate::optimize::new_body;
+use crate::program::Program;
 use crate::target::Target;
 use crate::{Declined, Fate, Options, Output, Report, to_binary};
 use anyhow::{Result, anyhow};
@@ -81,7 +82,8 @@ fn compile_module(
     let (module, target) =
         (ModuleInfo::read(env.translation.wasm)?, env.target(options.vector_bits));
     let module_number = env.module.module_index.as_u32();
-    let job = Job { module: &module, module_number, target: &target, options };
+    let program = Program::read(env.translation.wasm, &module)?;
+    let job = Job { module: &module, program: &program, module_number, target: &target, options };
     let portable = Job { target: &Target::default(), ..job };
     // The engine would bill a new body for its own operators, and run the host at its own loops.
     let is_metered = target.fuel.is_some() || target.epochs;

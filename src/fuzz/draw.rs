@@ -9,7 +9,7 @@ use rand::{Rng, SeedableRng};
 
 use super::dice::Dice;
 use super::excerpt::Originals;
-use super::{Trial, collect, mutate, nests, smith};
+use super::{Trial, collect, mutate, nests, programs, smith};
 use crate::host::Setting;
 
 /// More than a trial needs for its choices.
@@ -38,6 +38,8 @@ const FLAGS: &[(usize, &str)] = &[
 pub enum Source {
     /// Loop nests, with calls that aim at their edges
     Nests,
+    /// Call graphs, tables, dispatchers and wide multiplication
+    Programs,
     /// wasm-smith
     Smith,
     /// Functions cut out of real modules, and mutated
@@ -93,11 +95,12 @@ impl Sources {
         let (passes, seed) = (passes.into_iter().map(String::from).collect(), dice.below(1 << 16));
         let (eager, vector_bits) = (dice.one_in(2), dice.one_in(3).then_some(128));
         let collects = dice.one_in(2);
+        let assemble = |(text, calls): (String, _)| {
+            (wat::parse_str(text).expect("the generator writes Wasm"), calls)
+        };
         let (module, calls) = match source {
-            Source::Nests => {
-                let (text, calls) = nests::module(dice);
-                (wat::parse_str(text).expect("the generator writes Wasm"), calls)
-            }
+            Source::Nests => assemble(nests::module(dice)),
+            Source::Programs => assemble(programs::module(dice)),
             Source::Smith => (smith::module(dice), Vec::new()),
             Source::Mutants => (mutate::module(self.originals.excerpt(dice), dice), Vec::new()),
         };

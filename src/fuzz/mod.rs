@@ -11,6 +11,7 @@ mod excerpt;
 mod firings;
 mod mutate;
 mod nests;
+mod programs;
 mod shrink;
 mod smith;
 #[doc(hidden)]

@@ -16,3 +16,4 @@ mod tests;
 pub use body::parse_function;
 pub use features::uses_simd;
 pub use input::to_binary;
+pub use module::lone_literal;

@@ -80,7 +80,8 @@ impl<'a> ModuleInfo<'a> {
     }
 }
 
-fn lone_literal(expression: &ConstExpr) -> Result<Option<Const>> {
+/// The value of a constant expression that is one numeric or vector literal.
+pub fn lone_literal(expression: &ConstExpr) -> Result<Option<Const>> {
     let mut operators = expression.get_operators_reader();
     let first = literal(&operators.read()?);
     Ok(first.filter(|_| operators.is_end_then_eof()))

@@ -8,6 +8,7 @@ mod layout;
 mod loops;
 mod machine;
 mod pipeline;
+mod program;
 #[cfg(test)]
 mod tests;
 mod version;
@@ -17,11 +18,15 @@ pub use pipeline::{pass_names, run_pipeline};
 
 use crate::Declined;
 use crate::ir::ModuleInfo;
+use crate::program::Program;
 use crate::target::Target;
 
 /// What a pass works with, beside the function.
 pub struct Context<'a> {
     pub module: &'a ModuleInfo<'a>,
+    pub program: &'a Program<'a>,
+    /// The index of the function.
+    pub index: u32,
     pub target: &'a Target,
     pub gate: Gate,
 }

@@ -3,6 +3,7 @@
 use super::cleanup::{dead_code, flow, simplify};
 use super::loops::{canonical, hoist, rotate, sink};
 use super::machine::{bounds, charges, divide, polls, shape};
+use super::program::{bind, globals, inline, multiply, thread};
 use super::{Context, Outcome, landings, layout, version};
 use crate::analysis::{Cfg, verify};
 use crate::ir::Function;
@@ -42,6 +43,13 @@ enum Form {
 
 #[rustfmt::skip]
 const PIPELINE: &[(&str, Run, When, Form)] = &[
+    ("thread",    thread::run,      Always,   Any),
+    ("globals",   globals::run,     Always,   Any),
+    ("bind",      bind::run,        Always,   Any),
+    ("inline",    inline::run,      Always,   Any),
+    ("globals",   globals::run,     Again,    Any),
+    ("multiply",  multiply::run,    Native,   Any),
+
     ("flow",      flow::run,        Always,   Any),
     ("simplify",  simplify::run,    Always,   Any),
     ("dead-code", dead_code::run,   Always,   Any),

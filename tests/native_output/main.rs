@@ -1,6 +1,7 @@
 //! The native back end: its artifacts, the engine settings that it follows, and its hardening.
 
 mod artifact;
+mod depth;
 mod engines;
 mod epochs;
 mod frames;

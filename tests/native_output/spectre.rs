@@ -7,6 +7,7 @@ use hoist::backend::native::{Loader, build, lower, spectre};
 use hoist::host::Setting::{self, *};
 use hoist::ir::ModuleInfo;
 use hoist::job::Job;
+use hoist::program::Program;
 use iced_x86::{Code, Decoder, DecoderOptions, Encoder, Instruction, Mnemonic, OpKind, Register};
 use wasmtime::Engine;
 
@@ -65,7 +66,13 @@ fn count_mutants(
     let (wasm, mut all) = (wat::parse_str(format!("(module {fields})")).unwrap(), Vec::new());
     build(&loader, &wasm, &mut |env, bodies| {
         let (module, target) = (ModuleInfo::read(&wasm)?, env.target(None));
-        let job = Job { module: &module, module_number: 0, target: &target, options: &strict() };
+        let job = Job {
+            module: &module,
+            program: &Program::default(),
+            module_number: 0,
+            target: &target,
+            options: &strict(),
+        };
         let (mut func, mut kernels) = (clif::Function::new(), Vec::new());
         let (origins, _) = job.run(0, &bodies[0], |optimized| {
             let assemble = |(number, one)| kernel::assemble(one, kernel::key(0, number), false);

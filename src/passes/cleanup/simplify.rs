@@ -123,6 +123,7 @@ fn reader_of(store: Op) -> Option<Op> {
     use AccessKind::*;
     let access = match store {
         Op::GlobalSet(global) => return Some(Op::GlobalGet(global)),
+        Op::FuelStore => return Some(Op::FuelLoad),
         Op::Access(access) if !access.shared => access,
         _ => return None,
     };

@@ -45,7 +45,8 @@ fn transform(func: &Function, passes: &str, target: &Target) -> (Function, Vec<R
         Options { verify: true, remarks: true, eager: true, passes, ..Default::default() };
     let module = ModuleInfo::read(&MODULE).unwrap();
     let (mut func, gate) = (func.clone(), Gate::new(&options, 0));
-    let mut cx = Context { module: &module, target, gate };
+    let program = Default::default();
+    let mut cx = Context { module: &module, program: &program, index: 0, target, gate };
     run_pipeline(&mut func, &mut cx, &options).unwrap();
     (func, cx.gate.remarks)
 }

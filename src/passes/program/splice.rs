@@ -1,0 +1,86 @@
+//! Puts control flow in the place of calls.
+
+use crate::ir::{Block, Edge, Flow, Function, Inst, Terminator, Value, Values};
+use crate::passes::edit::drop_unreachable;
+use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashMap;
+
+/// The gap that a call has left.
+pub struct Gap {
+    pub call: Inst,
+    /// The block that ran up to the call. It needs a terminator.
+    pub before: Block,
+    /// The block that goes on. Its parameters are the call's results.
+    pub after: Block,
+}
+
+/// Takes out each call that has a plan, and lets `fill` append blocks to the layout in its place.
+/// None of them has edges for exceptions.
+pub fn replace_calls<Plan>(
+    func: &mut Function,
+    plans: &FxHashMap<Inst, Plan>,
+    mut fill: impl FnMut(&mut Function, Gap, &Plan),
+) {
+    if plans.is_empty() {
+        return;
+    }
+    for mut block in std::mem::take(&mut func.layout) {
+        func.layout.push(block);
+        let terminator = func.take_terminator(block);
+        for inst in std::mem::take(&mut func[block].insts) {
+            let Some(plan) = plans.get(&inst) else {
+                func[block].insts.push(inst);
+                continue;
+            };
+            let after = func.new_block(func[inst].offset);
+            func[after].cold = func[block].cold;
+            for result in func[inst].results() {
+                let param = func.add_param(after, func.ty(result));
+                func.alias(result, param);
+            }
+            fill(func, Gap { call: inst, before: block, after }, plan);
+            func.layout.push(after);
+            block = after;
+        }
+        func[block].terminator = terminator;
+    }
+    drop_unreachable(func);
+    func.resolve_aliases();
+}
+
+/// Fills a gap with a copy of `callee`, all of which takes the offset of the call.
+pub fn insert_body(func: &mut Function, Gap { call, before, after }: Gap, callee: &Function) {
+    let offset = func[call].offset;
+    let mut blocks = SecondaryMap::<Block, Option<Block>>::new();
+    let mut values = SecondaryMap::<Value, Option<Value>>::new();
+    for &original in &callee.layout {
+        let block = *blocks[original].insert(func.new_block(offset));
+        func.layout.push(block);
+        func[block].cold = func[before].cold || callee[original].cold;
+        for &param in &callee[original].params {
+            values[param] = Some(func.add_param(block, callee.ty(param)));
+        }
+        for data in callee[original].insts.iter().map(|&inst| &callee[inst]) {
+            let types: Vec<_> = data.results().map(|result| callee.ty(result)).collect();
+            let copy = func.new_inst(data.op, &data.args, &types, offset);
+            func[block].insts.push(copy);
+            data.results().zip(func[copy].results()).for_each(|(old, new)| values[old] = Some(new));
+        }
+    }
+
+    let copy_of = |original: Block| blocks[original].expect("a block in the layout");
+    for &original in &callee.layout {
+        let (block, mut terminator) = (copy_of(original), callee[original].terminator.clone());
+        terminator.edges.iter_mut().for_each(|edge| edge.to = copy_of(edge.to));
+        if terminator.flow == Flow::Return {
+            terminator = Terminator::jump(Edge { to: after, args: terminator.args });
+        }
+        func[block].terminator = Terminator { offset, ..terminator };
+        func.map_uses(block, |func, value| match callee.as_const(value) {
+            Some(constant) => func.constant(constant),
+            None => values[value].expect("a value in the layout"),
+        });
+    }
+    let args: Values = func[call].args.clone();
+    func[before].terminator = Terminator::jump(Edge { to: copy_of(callee.entry()), args });
+}
