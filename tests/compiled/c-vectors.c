@@ -155,6 +155,17 @@ EXPORT void columns(float *y, const float *a, int m, int n, int stride) {
     for (int j = 0; j < n; j++) y[i] = y[i] * 0.5f + a[j * stride + i];
 }
 
+//; call: lags 28000 8192 21 70
+//; call: lags 28000 8192 45 44
+//; expect: sandbox lags ahead does 16 iterations of the loop around it
+EXPORT void lags(float *out, const float *x, int lags, int n) {
+  for (int lag = 0; lag < lags; lag++) {
+    float sum = 0;
+    for (int i = 0; i < n - lag; i++) sum += x[i] * x[i + lag];
+    out[lag] = sum;
+  }
+}
+
 //; call: in_place 8192 4 30
 //; expect: default in_place ahead refuses stores
 EXPORT void in_place(float *a, int m, int n) {

@@ -50,6 +50,9 @@
 ;; call: columns 28000 8192 19 41 2
 ;; call: columns 8392 8192 19 41 2
 ;; expect: default columns ahead does 16 iterations of the loop around it
+;; call: lags 28000 8192 21 70
+;; call: lags 28000 8192 45 44
+;; expect: sandbox lags ahead does 16 iterations of the loop around it
 ;; call: in_place 8192 4 30
 ;; expect: default in_place ahead refuses stores
 (module $module.wasm
@@ -81,6 +84,7 @@
  (export "block_difference" (func $block_difference))
  (export "rows" (func $rows))
  (export "columns" (func $columns))
+ (export "lags" (func $lags))
  (export "in_place" (func $in_place))
  (func $fill (;0;) (type 0) (param i32 i32 i32)
   (local i32 i32 i32 i32)
@@ -1954,7 +1958,175 @@
    end
   end
  )
- (func $in_place (;18;) (type 0) (param i32 i32 i32)
+ (func $lags (;18;) (type 4) (param i32 i32 i32 i32)
+  (local i32 i32 i32 i32 f32 i32 i32 i32 i32)
+  block ;; label = @1
+   local.get 2
+   i32.const 1
+   i32.lt_s
+   br_if 0 (;@1;)
+   i32.const 0
+   local.set 4
+   local.get 3
+   local.set 5
+   local.get 3
+   local.set 6
+   i32.const 0
+   local.set 7
+   loop ;; label = @2
+    f32.const 0x0p+0 (;=0;)
+    local.set 8
+    block ;; label = @3
+     local.get 7
+     local.get 3
+     i32.ge_s
+     br_if 0 (;@3;)
+     block ;; label = @4
+      block ;; label = @5
+       local.get 7
+       local.get 3
+       i32.sub
+       i32.const -4
+       i32.le_u
+       br_if 0 (;@5;)
+       f32.const 0x0p+0 (;=0;)
+       local.set 8
+       i32.const 0
+       local.set 9
+       br 1 (;@4;)
+      end
+      local.get 6
+      i32.const -4
+      i32.and
+      local.set 10
+      f32.const 0x0p+0 (;=0;)
+      local.set 8
+      i32.const 0
+      local.set 9
+      local.get 1
+      local.set 11
+      loop ;; label = @5
+       local.get 8
+       local.get 11
+       f32.load
+       local.get 11
+       local.get 4
+       i32.add
+       local.tee 12
+       f32.load
+       f32.mul
+       f32.add
+       local.get 11
+       i32.const 4
+       i32.add
+       f32.load
+       local.get 12
+       i32.const 4
+       i32.add
+       f32.load
+       f32.mul
+       f32.add
+       local.get 11
+       i32.const 8
+       i32.add
+       f32.load
+       local.get 12
+       i32.const 8
+       i32.add
+       f32.load
+       f32.mul
+       f32.add
+       local.get 11
+       i32.const 12
+       i32.add
+       f32.load
+       local.get 12
+       i32.const 12
+       i32.add
+       f32.load
+       f32.mul
+       f32.add
+       local.set 8
+       local.get 11
+       i32.const 16
+       i32.add
+       local.set 11
+       local.get 10
+       local.get 9
+       i32.const 4
+       i32.add
+       local.tee 9
+       i32.ne
+       br_if 0 (;@5;)
+      end
+     end
+     local.get 6
+     i32.const 3
+     i32.and
+     i32.eqz
+     br_if 0 (;@3;)
+     local.get 5
+     i32.const 3
+     i32.and
+     local.set 12
+     local.get 1
+     local.get 9
+     i32.const 2
+     i32.shl
+     i32.add
+     local.set 11
+     loop ;; label = @4
+      local.get 8
+      local.get 11
+      f32.load
+      local.get 11
+      local.get 4
+      i32.add
+      f32.load
+      f32.mul
+      f32.add
+      local.set 8
+      local.get 11
+      i32.const 4
+      i32.add
+      local.set 11
+      local.get 12
+      i32.const -1
+      i32.add
+      local.tee 12
+      br_if 0 (;@4;)
+     end
+    end
+    local.get 0
+    local.get 7
+    i32.const 2
+    i32.shl
+    i32.add
+    local.get 8
+    f32.store
+    local.get 5
+    i32.const 3
+    i32.add
+    local.set 5
+    local.get 4
+    i32.const 4
+    i32.add
+    local.set 4
+    local.get 6
+    i32.const -1
+    i32.add
+    local.set 6
+    local.get 7
+    i32.const 1
+    i32.add
+    local.tee 7
+    local.get 2
+    i32.ne
+    br_if 0 (;@2;)
+   end
+  end
+ )
+ (func $in_place (;19;) (type 0) (param i32 i32 i32)
   (local i32 i32 i32 i32 i32 i32 i32 f32 i32 i32)
   block ;; label = @1
    local.get 1

@@ -9,12 +9,13 @@
 //! The outer loop is not reordered, so it keeps its stores, traps and checks, and may be
 //! imperfect or triangular. Sound because a result is taken only if:
 //!
-//! - the inputs and the trip count are the ones that it was computed for;
+//! - the inputs are the ones that it was computed for, and the loop has at least as many iterations;
 //! - no store has touched what the kernel read, and the host has not run since;
 //! - the loop would have run to its end with no check firing and every access in bounds.
 //!
-//! Lanes past the outer loop's end only load, in bounds, and are dropped. A queue costs more than it
-//! saves on a short inner loop, so a plain copy of the nest takes those.
+//! Where the runs differ in length, the kernel does what they have in common and the inner loop the
+//! rest. Lanes past the outer loop's end only load, in bounds, and are dropped. A queue costs more
+//! than it saves on a short inner loop, so a plain copy of the nest takes those.
 
 use super::body::{Body, Home};
 use super::forecast::{Forecast, Outer, Trend};
@@ -55,6 +56,8 @@ pub struct AheadPlan {
     pub(super) outer_entry: EdgeId,
     /// About what the inner loop's test is made of in the first run.
     pub(super) first_test: Vec<(Value, Linear)>,
+    /// If its length changes from run to run: what that test is made of, as in `inputs`.
+    pub(super) varying_test: Option<Vec<(Value, Value)>>,
     pub(super) nest: Nest,
 }
 
@@ -198,12 +201,14 @@ pub fn plan(
     let mut survey = Survey { plan, outer, forecast: Forecast::default(), inputs: Vec::new() };
     let [moving, bound, step] =
         plan.exits[plan.last_exit.unwrap_or(0)].test.sums().map(|sum| survey.drift(sum));
-    if moving.is_none() || moving != bound || step.is_none_or(|drift| !drift.is_zero()) {
-        return Err("the inner loop's length changes from one run to the next");
+    let varies = moving.is_none() || moving != bound;
+    // Where LLVM peels a number of iterations that changes too, no guess would hold.
+    if step.is_none_or(|drift| !drift.is_zero()) || (varies && survey.forecast.crosses_merges) {
+        return Err("the inner loop's length changes irregularly from one run to the next");
     }
-    let tested = std::mem::take(&mut survey.inputs).into_iter();
+    let tested: Vec<_> = survey.inputs.drain(..).map(|(input, value, _)| (input, value)).collect();
     let first_test =
-        tested.map(|(input, value, _)| Some((input, survey.outer.estimate_first(value)?)));
+        tested.iter().map(|&(input, value)| Some((input, survey.outer.estimate_first(value)?)));
     let first_test = first_test
         .collect::<Option<_>>()
         .ok_or("the inner loop's length is not known before the nest")?;
@@ -269,6 +274,7 @@ pub fn plan(
         results,
         outer_entry,
         first_test,
+        varying_test: varies.then_some(tested),
         nest,
     });
     Ok(())

@@ -24,6 +24,8 @@ pub enum Trend {
 #[derive(Default)]
 pub struct Forecast {
     trends: FxHashMap<Value, Trend>,
+    /// Whether a trend so far assumes that the outer loop keeps to one path.
+    pub crosses_merges: bool,
 }
 
 pub struct Outer<'a> {
@@ -61,6 +63,11 @@ impl Outer<'_> {
                     _ if !self.values.contains(&atom) => Linear::value(func.width(atom), atom),
                     Def::Param(block) if block == func[self.entry].to => {
                         self.induction.sum(func, func[self.entry].args[func.param_slot(atom)])
+                    }
+                    // LLVM rounds a count down to a multiple of its unrolling.
+                    Def::Result(inst) if let Op::Int(IntOp::And, width) = func[inst].op => {
+                        func.as_int(func[inst].args[1]).filter(|&mask| mask > width.mask() / 4)?;
+                        self.estimate_within(func[inst].args[0], depth.checked_sub(2)?)?
                     }
                     // The paths to a merge differ by the few iterations that LLVM has peeled.
                     _ => {
@@ -114,6 +121,7 @@ impl Forecast {
                 sources.into_iter().map(|source| self.within(outer, source, depth - 1)),
             );
             trends.retain(|trend| !matches!(trend, Trend::Fixed | Trend::Same));
+            self.crosses_merges |= inst.is_none() && !trends.is_empty();
             match inst {
                 Some(_) if !trends.is_empty() => Trend::Derived,
                 _ => {

@@ -37,7 +37,9 @@ enum Expected {
 struct Memo {
     length: Variable,
     poll_count: Variable,
-    /// The trip count, the inputs that are not fixed, then the cells that are carried.
+    /// How many iterations the results are for.
+    iterations: Variable,
+    /// The inputs that are not fixed, then the cells that are carried.
     expected: Vec<Expected>,
     results: Vec<Queue>,
     /// For each of the kernel's streams: its lowest index, and the one after its highest.
@@ -81,8 +83,7 @@ impl Build<'_> {
             cell_pointer = pointer;
         }
         let locate = |spot: Spot, _| (cell_pointer, spot.displacement);
-        let mut actual = vec![iterations];
-        actual.extend(
+        let mut actual = Vec::from_iter(
             ahead.inputs.iter().filter(|input| input.2 != Trend::Fixed).map(|input| input.1),
         );
         for &(home, node) in body.carried.iter().filter(|(home, _)| matches!(home, Home::Cell(..)))
@@ -98,7 +99,8 @@ impl Build<'_> {
         let needs_filling = b.int(IntOp::Or, is_stale, is_empty);
         let (fill, take) = (self.func().new_block(0), self.func().new_block(0));
         self.branch_away(needs_filling, Edge::new(fill, &[]));
-        let mut is_wrong = self.func().int(Width::W32, 0);
+        let computed = self.read(memo.iterations);
+        let mut is_wrong = self.guard.b.compare(Cmp::GtU, computed, iterations);
         for (expected, &value) in memo.expected.iter().zip(&actual) {
             let expected = match expected {
                 Expected::One(variable, _) => self.read(*variable),
@@ -109,7 +111,7 @@ impl Build<'_> {
         }
         self.miss_if(is_wrong, &memo, GIVEN_UP);
         self.go_to(take, fill);
-        self.fill(ahead, layouts, &memo, &actual);
+        self.fill(ahead, layouts, &memo, iterations, &actual);
         self.write(memo.poll_count, polls);
         self.go_to(take, take);
 
@@ -118,6 +120,7 @@ impl Build<'_> {
             let is_read = self.touches_hulls(&memo, start, span);
             self.miss_if(is_read, &memo, GIVEN_UP);
         }
+        let iterations = self.read(memo.iterations);
         let finals = memo.results.iter().map(|queue| self.first(queue)).collect();
         self.advance(&memo, &actual);
         let state = self.counters_after(iterations);
@@ -176,7 +179,7 @@ impl Build<'_> {
         };
         let vectors = |ty: Type| 0..ahead.runs as usize * size_of(ty) / 16;
         let mut expected = Vec::new();
-        for (ty, trend) in [(Type::I64, Trend::Same)].into_iter().chain(inputs).chain(cells) {
+        for (ty, trend) in inputs.into_iter().chain(cells) {
             expected.push(match trend {
                 Trend::Derived => Expected::Each(Queue {
                     ty,
@@ -195,6 +198,7 @@ impl Build<'_> {
                 .collect(),
             hulls: ahead.pointers.iter().map(|_| [Type::I64; 2].map(&mut variable)).collect(),
             length: variable(Type::I32),
+            iterations: variable(Type::I64),
             poll_count: variable(Type::I64),
             expected,
         }
@@ -262,8 +266,29 @@ impl Build<'_> {
         self.write(memo.length, length);
     }
 
-    fn fill(&mut self, ahead: &AheadPlan, layouts: &[MemoryLayout], memo: &Memo, actual: &[Value]) {
-        let (plan, body, iterations) = (self.plan, &ahead.body, actual[0]);
+    fn fill(
+        &mut self,
+        ahead: &AheadPlan,
+        layouts: &[MemoryLayout],
+        memo: &Memo,
+        mut iterations: Value,
+        actual: &[Value],
+    ) {
+        let (plan, body) = (self.plan, &ahead.body);
+        if let (Some(tested), Some(last)) = (&ahead.varying_test, plan.last_exit) {
+            let mut made = FxHashMap::default();
+            let guess = |&(input, value): &(Value, Value)| {
+                (
+                    input,
+                    ahead.forecast.emit(&mut self.guard, layouts, value, ahead.runs - 1, &mut made),
+                )
+            };
+            let mut frame = tested.iter().map(guess).collect();
+            let count = self.guard.within(&mut frame, |guard| plan.exits[last].test.count(guard));
+            let own_count = self.guard.b.int_imm(IntOp::Sub, iterations, 1);
+            let count = self.guard.min(count, own_count);
+            iterations = self.guard.b.int_imm(IntOp::Add, count, 1);
+        }
         let mut frame = |run: u32| -> FxHashMap<Value, Value> {
             let mut made = FxHashMap::default();
             let guess = |&(input, value, _): &(Value, Value, Trend)| {
@@ -296,8 +321,9 @@ impl Build<'_> {
             (strip.pointers[pointer], offset + spot.displacement)
         };
         let inputs = ahead.inputs.iter().filter(|input| input.2 != Trend::Fixed);
-        let mut guesses = vec![vec![iterations]];
-        guesses.extend(inputs.map(|input| frames.iter().map(|frame| frame[&input.0]).collect()));
+        let mut guesses: Vec<Vec<Value>> = Vec::from_iter(
+            inputs.map(|input| frames.iter().map(|frame| frame[&input.0]).collect()),
+        );
         let mut starts = FxHashMap::default();
         for &(home, node) in &body.carried {
             let guess = |(run, frame): (u32, &mut FxHashMap<Value, Value>)| match home {
@@ -344,6 +370,7 @@ impl Build<'_> {
         }
         let runs = self.func().int(Width::W32, ahead.runs.into());
         self.write(memo.length, runs);
+        self.write(memo.iterations, iterations);
     }
 
     /// Not zero if the kernel read any of the `size` bytes from index `start` on, in any memory.
