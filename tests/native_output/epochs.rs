@@ -1,9 +1,10 @@
-//! Each kind of fast copy still checks the epoch after a bounded amount of work.
+//! Each kind of fast copy still checks the epoch after a bounded amount of work, and copes
+//! with a host that changes the memory there.
 
 use hoist::Verdict;
 use wasmtime::{Engine, Instance, Module, Store, UpdateDeadline};
 
-use crate::{engine, load, strict};
+use crate::{compile, engine, load, strict};
 
 /// The promise is "about a million".
 const MOST_OPERATORS: u64 = 1_500_000;
@@ -11,7 +12,7 @@ const MOST_OPERATORS: u64 = 1_500_000;
 /// `run` makes `$n` steps of `work` along the memory, in each of four runs.
 fn nest(work: &str, after: &str) -> String {
     format!(
-        r#"(module (memory 300)
+        r#"(module (memory (export "memory") 300)
         (func (export "run") (param $n i32) (local $run i32) (local $p i32) (local $end i32) (local $sum f32)
             (loop
                 (local.set $sum (f32.const 0))
@@ -92,6 +93,32 @@ fn a_vector_copy_that_reloads_a_value_checks_the_epoch() {
 
 #[test]
 fn a_loop_that_is_run_ahead_checks_the_epoch() {
+    assert_bounded("ahead", &sums());
+}
+
+/// Each run stores its sum in one of the first four words.
+fn sums() -> String {
     let add = "(local.set $sum (f32.add (local.get $sum) (f32.load (local.get $p))))";
-    assert_bounded("ahead", &nest(add, "(f32.store (local.get $run) (local.get $sum))"));
+    nest(add, "(f32.store (local.get $run) (local.get $sum))")
+}
+
+#[test]
+fn results_from_before_the_host_ran_are_not_used() {
+    const STEPS: usize = 100;
+    let engine = engine(|config| config.epoch_interruption(true));
+    let (module, mut store) =
+        (load(&engine, &compile(&engine, sums()).bytes), Store::new(&engine, 0));
+    let instance = Instance::new(&mut store, &module, &[]).unwrap();
+    let memory = instance.get_memory(&mut store, "memory").unwrap();
+    // Every term becomes the number of the run that is next.
+    store.epoch_deadline_callback(move |mut store| {
+        let words = memory.data_mut(&mut store).as_chunks_mut().0;
+        let next = 1 + words[..4].iter().filter(|&&sum| sum != [0; 4]).count();
+        words[16..20 + STEPS].fill((next as f32).to_le_bytes());
+        Ok(UpdateDeadline::Continue(0))
+    });
+    let run = instance.get_typed_func::<u32, ()>(&mut store, "run").unwrap();
+    run.call(&mut store, STEPS as u32).unwrap();
+    let sums = memory.data(&store).as_chunks().0[..4].iter().map(|&sum| f32::from_le_bytes(sum));
+    assert_eq!(Vec::from_iter(sums), [100.0, 200.0, 300.0, 400.0]);
 }
