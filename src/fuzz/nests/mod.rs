@@ -112,10 +112,11 @@ impl Body<'_, '_> {
                 self.locals.push((format!("${name}_{ty}"), ty));
             }
         }
-        if self.shape.has_sweeps {
-            code += &self.sweep();
-        }
-        for _ in 0..if self.shape.has_sweeps { 0 } else { self.dice.between(1, 2) } {
+        for _ in 0..self.dice.between(1, 2) {
+            if self.shape.has_sweeps {
+                code += &self.sweep();
+                continue;
+            }
             if self.dice.one_in(3) {
                 code += &self.block(1);
             }
@@ -178,7 +179,7 @@ pub(super) fn module(dice: &mut Dice) -> (String, Vec<String>) {
     }
 
     let mut calls = Vec::new();
-    for number in 0..dice.between(1, 3) as usize + usize::from(has_sweeps) {
+    for number in 0..dice.between(1, 3) as usize {
         let mut body = Body {
             statements: statements::some_kinds(dice),
             dice,

@@ -11,6 +11,7 @@ const KINDS: &[(usize, usize, Statement)] = &[
     (6, 1, |body, _| body.store()),
     (4, 1, |body, _| body.accumulate()),
     (4, 2, |body, _| body.update()),
+    (2, 4, |body, _| body.store() + &body.divide()),
     (2, 3, |body, _| body.assign()),
     (2, 3, |body, _| body.set_global()),
     (3, 3, |body, depth| body.branch(depth)),
@@ -47,6 +48,15 @@ impl Body<'_, '_> {
         let ty = self.any_type();
         let (name, operator) = (self.variable(ty), self.operator(ty));
         format!("(local.set {name} ({operator} (local.get {name}) {}))", self.value(ty, 2))
+    }
+
+    /// Traps now and then, without an access to memory.
+    fn divide(&mut self) -> String {
+        let Some(this) = self.loops.last() else { return String::new() };
+        let counter = self.dice.pick(&this.counters);
+        let count = Ty::I32.resize(counter.ty, &counter.get(), false);
+        let divisor = format!("(i32.and (i32.add {count} (i32.const 80)) (i32.const 127))");
+        format!("(local.set $a_i32 (i32.div_u (local.get $b_i32) {divisor}))")
     }
 
     /// Sets one variable to the other's old value, so that they swap or lag.

@@ -21,11 +21,13 @@ struct Scene {
 
 impl Body<'_, '_> {
     pub(super) fn sweep(&mut self) -> String {
-        match self.dice.below(8) {
+        let twice = self.dice.one_in(10).then(|| self.open(Trips::Constant(2)));
+        let code = match self.dice.below(8) {
             0..5 => self.flat(),
             5 => self.blocks(),
             _ => self.recurrences(),
-        }
+        };
+        twice.map_or(code.clone(), |count| self.close(&count, &count, &code))
     }
 
     /// One to three rows that do not move yet, mostly of one kind.
@@ -42,14 +44,23 @@ impl Body<'_, '_> {
     fn scene(&mut self, rows: Vec<Row>) -> Scene {
         let element = self.dice.pick(&rows).element;
         let (counter, still) = (self.this_loop().counters[0].clone(), self.still(element));
-        let others = vec![
+        let mut others = vec![
             (Ty::I32, "(local.get $stride)".into()),
             (Ty::I64, "(local.get $start)".into()),
             (counter.ty, counter.get()),
             (element.ty, self.read(&still, 0)),
             (element.ty, format!("(global.get $g_{})", element.ty)),
         ];
-        Scene { rows, others: others.into_iter().filter(|_| self.dice.one_in(2)).collect() }
+        others.retain(|_| self.dice.one_in(2));
+        if self.dice.one_in(8) {
+            // It wraps on the way, as a signed number or as an unsigned one.
+            let first = Ty::I32.constant(self.dice.pick(&[1 << 31, 0]) - self.dice.between(1, 90));
+            let wrapping = self.counter(Ty::I32, &first, fixed(1)).get();
+            let wide = Ty::I64.resize(Ty::I32, &wrapping, self.dice.one_in(2));
+            let high = format!("(i64.shr_u {wide} (i64.const 29))");
+            others.extend([wide, high.clone(), high].map(|value| (Ty::I64, value)));
+        }
+        Scene { rows, others }
     }
 
     fn flat(&mut self) -> String {
@@ -83,12 +94,13 @@ impl Body<'_, '_> {
         let (ty, mut source) = (row.element.ty, self.read(&row, 2 * row.fields));
         let mut sets = String::new();
         for age in 1..=self.dice.between(1, 2) {
-            // This is the right value only if the row goes up. If not, the guard has to notice.
-            let (name, first) = (self.local("echo", ty), self.read(&row, (2 - age) * row.fields));
+            // The guard has to notice if this is not what the row holds.
+            let record = if self.dice.one_in(3) { self.dice.between(0, 4) } else { 2 - age };
+            let (name, first) = (self.local("echo", ty), self.read(&row, record * row.fields));
             self.this_loop().setup += &format!("(local.set {name} {first})");
             sets = format!("(local.set {name} {source}) {sets}");
             source = format!("(local.get {name})");
-            scene.others.extend(vec![(ty, source.clone()); 3]);
+            scene.others.extend(vec![(ty, source.clone()); 6]);
         }
         sets
     }
@@ -166,6 +178,9 @@ impl Body<'_, '_> {
             let value = self.cast(ty, row.element.ty, format!("(local.get {total})"));
             let store = self.write_to(&row, ahead, &value);
             after += &format!("(if {is_odd_run} (then {store}))");
+        }
+        if self.dice.one_in(8) {
+            after += &self.flat();
         }
         self.close(&count, &count, &format!("{before} {inner} {after}"))
     }

@@ -141,7 +141,7 @@ impl Body<'_, '_> {
     }
 
     pub(super) fn leaf(&mut self, scene: &Scene, ty: Ty) -> String {
-        let (from, value) = if !scene.others.is_empty() && self.dice.one_in(4) {
+        let (from, value) = if self.dice.below(scene.others.len() + 8) >= 8 {
             self.dice.pick(&scene.others)
         } else {
             let row = self.dice.pick(&scene.rows);

@@ -10,6 +10,8 @@ const KINDS: &[(usize, Statement)] = &[
     (9, |body, scene| body.store_record(scene)),
     (2, |body, scene| body.store_sometimes(scene)),
     (1, |body, scene| body.store_either(scene)),
+    (1, |body, scene| body.exchange(scene)),
+    (1, |body, scene| body.interrupt(scene)),
     (4, |body, scene| body.total_in_local(scene)),
     (1, |body, scene| body.total_in_cell(scene)),
     (1, |body, scene| body.total_in_global(scene)),
@@ -52,6 +54,28 @@ impl Body<'_, '_> {
         let (test, then) = (self.test(scene, 1), self.store_record(scene));
         let otherwise = self.dice.pick(&[Body::store_record, Body::store_sometimes])(self, scene);
         format!("(if {test} (then {then}) (else {otherwise}))")
+    }
+
+    /// Each store overwrites what the other one stores.
+    fn exchange(&mut self, scene: &Scene) -> String {
+        let rows = [&scene.rows[0], &scene.rows[scene.rows.len() - 1]];
+        let [a, b] = [[0, 1], [1, 0]].map(|[from, to]| {
+            let value = self.read(rows[from], 0);
+            self.cast(rows[from].element.ty, rows[to].element.ty, value)
+        });
+        let held = self.local("held", rows[1].element.ty);
+        let first = self.write_to(rows[0], 0, &b);
+        let second = self.write_to(rows[1], 0, &format!("(local.get {held})"));
+        format!("(local.set {held} {a}) {first} {second}")
+    }
+
+    /// A rare path that the slow copy has to take.
+    fn interrupt(&mut self, scene: &Scene) -> String {
+        let action = match self.dice.one_in(3) {
+            true => format!("(memory.grow {})", self.shape.address.constant(1)),
+            false => format!("(call $poke {})", self.dice.pick(&scene.rows).index),
+        };
+        format!("(if {} (then (drop {action})))", self.rare_test(scene))
     }
 
     fn integer_type(&mut self) -> Ty {
