@@ -70,6 +70,11 @@ fn wasm_smith_modules_agree() {
 }
 
 #[test]
+fn threads_agree() {
+    trials_pass(Source::Races, 20);
+}
+
+#[test]
 fn mutants_agree() {
     trials_pass(Source::Mutants, 60);
 }
@@ -78,8 +83,13 @@ fn mutants_agree() {
 fn loop_nests_are_valid_however_few_the_bytes() {
     let sources = only(Source::Nests);
     let outcome = runner(300).run(&vec(any::<u8>(), 0..1500), |bytes| {
-        Validator::new_with_features(WasmFeatures::all())
-            .validate_all(&sources.draw(&bytes).1.module)?;
+        let module = sources.draw(&bytes).1.module;
+        if let Err(error) = Validator::new_with_features(WasmFeatures::all()).validate_all(&module)
+        {
+            let mut text = wasmprinter::PrintFmtWrite(String::new());
+            wasmprinter::Config::new().print_offsets(true).print(&module, &mut text).unwrap();
+            return Err(TestCaseError::fail(format!("{error} in\n{}", text.0)));
+        }
         Ok(())
     });
     outcome.unwrap();

@@ -1,4 +1,4 @@
-//! A memory of either kind, for a host that runs one thread.
+//! A memory of either kind, for a host that looks at it while no guest runs.
 
 use std::cell::UnsafeCell;
 
@@ -19,7 +19,7 @@ impl Memory {
     pub fn data<'a, T: 'static>(&'a self, store: impl Into<StoreContext<'a, T>>) -> &'a [u8] {
         match self {
             Memory::Own(memory) => memory.data(store),
-            // SAFETY: the checker gives a shared memory to one store only, and that is borrowed.
+            // SAFETY: the store that is borrowed is the only one that can run on this memory.
             Memory::Shared(memory) => unsafe { &*raw(memory) },
         }
     }

@@ -21,6 +21,7 @@ mod offsets;
 mod pair;
 mod plan;
 mod private;
+mod race;
 mod recorder;
 mod reference;
 mod repeat;

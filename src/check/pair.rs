@@ -20,7 +20,7 @@ use crate::host::BackEnd;
 pub struct Pair<'a> {
     reference: &'a Reference,
     subject: &'a Subject,
-    optimized: Module,
+    pub(super) optimized: Module,
     pub(super) report: Report,
     /// Both again with canonical NaNs, compiled when a difference is first found.
     canonical: OnceCell<(Reference, Module)>,

@@ -18,6 +18,8 @@ pub struct Plan {
     pub flags: Vec<String>,
     /// Calls to make in place of made-up ones, as [`Reference::parse_call`] reads them.
     pub calls: Vec<String>,
+    /// Whether those calls run at once, each in its own thread, on the imported shared memories.
+    pub threads: bool,
     /// How often each exported function is called with made-up arguments.
     pub rounds: u32,
     pub seed: u64,
@@ -63,7 +65,8 @@ impl Plan {
         } else {
             let calls = self.calls.iter().map(|call| reference.parse_call(call));
             let script = Script::new(calls.collect::<Result<_>>()?);
-            (0..Script::VARIANTS).map(|number| script.clone().variant(number, self.seed)).collect()
+            let variants = if self.threads { 1 } else { Script::VARIANTS };
+            (0..variants).map(|number| script.clone().variant(number, self.seed)).collect()
         };
         let (patience, margin) = (self.patience.unwrap_or(Script::DEFAULT_PATIENCE), self.margin);
         let screen = |script| reference.screen(Script { patience, margin, ..script });
@@ -77,6 +80,7 @@ impl Default for Plan {
             settings: Plan::SETTINGS.into(),
             flags: Vec::new(),
             calls: Vec::new(),
+            threads: false,
             rounds: Plan::ROUNDS,
             seed: 0,
             patience: None,

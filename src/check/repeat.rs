@@ -13,6 +13,7 @@ impl Plan {
         let (default, mut words) = (Plan::default(), vec!["hoist".to_owned(), "check".into()]);
         words.extend(options.into_iter().flat_map(optimizer_flags));
         words.extend(self.flags.iter().cloned());
+        words.extend(self.threads.then(|| "--threads".into()));
         let mut add = |name: &str, value: &dyn Display| words.push(format!("--{name}={value}"));
         self.settings.iter().for_each(|setting| add("setting", setting));
         add("seed", &self.seed);

@@ -4,13 +4,14 @@ use anyhow::{Context, Result};
 
 use super::command::{Command, Entries};
 use super::side::Side;
-use super::{Conditions, Plan, Reference, Screened, Subject, Tally};
+use super::{Conditions, Plan, Reference, Screened, Subject, Tally, race};
 use crate::Report;
 use crate::host::{Finish, Setting};
 
 pub(crate) struct Stage<'a> {
     setting: Setting,
     entries: Entries,
+    threads: bool,
     calls: Option<(Reference, Vec<Screened>)>,
     command: Option<Command<'a>>,
 }
@@ -33,7 +34,13 @@ impl<'a> Stage<'a> {
             Ok((reference, scripts))
         });
         let command = entries.command.then(|| Command::new(binary, plan, setting));
-        Ok(Stage { setting, entries, calls: calls.transpose()?, command: command.transpose()? })
+        Ok(Stage {
+            setting,
+            entries,
+            threads: plan.threads,
+            calls: calls.transpose()?,
+            command: command.transpose()?,
+        })
     }
 
     /// How instantiation ended, if not well.
@@ -49,7 +56,10 @@ impl<'a> Stage<'a> {
             if let Some((reference, scripts)) = &self.calls {
                 let pair = reference.pair(subject)?;
                 for script in scripts {
-                    tally += pair.compare_broadly(script)?;
+                    tally += match self.threads {
+                        true => race::compare(&reference.stock, &pair.optimized, script)?,
+                        false => pair.compare_broadly(script)?,
+                    };
                 }
                 report = pair.report;
             }

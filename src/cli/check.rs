@@ -29,6 +29,9 @@ pub struct Check {
     /// Make these calls, in order on one instance, in place of made-up ones
     #[arg(long = "call", value_name = "'EXPORT ARGS..'")]
     calls: Vec<String>,
+    /// Make those calls at once, each in its own thread, on the shared memory that IN imports
+    #[arg(long, requires = "calls")]
+    threads: bool,
     /// How often each export is called with made-up arguments
     #[arg(long, value_name = "N", default_value_t = Plan::ROUNDS)]
     rounds: u32,
@@ -80,7 +83,7 @@ impl Check {
         };
         let mut plan = Plan::default();
         plan.invocation = self.access.invocation(&self.input, &self.args);
-        (plan.settings, plan.calls) = (self.settings, self.calls);
+        (plan.settings, plan.calls, plan.threads) = (self.settings, self.calls, self.threads);
         (plan.rounds, plan.seed, plan.patience) = (self.rounds, self.seed, self.fuel);
         (plan.flags, plan.margin) =
             ([self.wasm, self.optimize, self.codegen].concat(), self.margin);

@@ -9,7 +9,7 @@ use rand::{Rng, SeedableRng};
 
 use super::dice::Dice;
 use super::excerpt::Originals;
-use super::{Trial, collect, mutate, nests, programs, smith};
+use super::{Trial, collect, mutate, nests, programs, races, smith};
 use crate::host::Setting;
 
 /// More than a trial needs for its choices.
@@ -44,6 +44,8 @@ pub enum Source {
     Smith,
     /// Functions cut out of real modules, and mutated
     Mutants,
+    /// Threads that work side by side on a shared memory
+    Races,
 }
 
 impl fmt::Display for Source {
@@ -77,7 +79,11 @@ impl Sources {
     /// The trial that any `bytes` stand for.
     pub fn draw(&self, bytes: &[u8]) -> (Source, Trial) {
         let dice = &mut Dice(Unstructured::new(bytes));
-        let weigh = |&kind| (if kind == Source::Nests { 3 } else { 1 }, kind);
+        let weigh = |&kind| match kind {
+            Source::Nests => (9, kind),
+            Source::Programs | Source::Smith | Source::Mutants => (3, kind),
+            Source::Races => (1, kind),
+        };
         let source = dice.weighted(&self.kinds.iter().map(weigh).collect::<Vec<_>>());
         let setting = match dice.one_in(3) {
             true => Setting::Sandbox,
@@ -94,19 +100,20 @@ impl Sources {
         }
         let (passes, seed) = (passes.into_iter().map(String::from).collect(), dice.below(1 << 16));
         let (eager, vector_bits) = (dice.one_in(2), dice.one_in(3).then_some(128));
-        let collects = dice.one_in(2);
+        let (collects, threads) = (dice.one_in(2), source == Source::Races);
         let assemble = |(text, calls): (String, _)| {
             (wat::parse_str(text).expect("the generator writes Wasm"), calls)
         };
         let (module, calls) = match source {
             Source::Nests => assemble(nests::module(dice)),
             Source::Programs => assemble(programs::module(dice)),
+            Source::Races => assemble(races::module(dice)),
             Source::Smith => (smith::module(dice), Vec::new()),
             Source::Mutants => (mutate::module(self.originals.excerpt(dice), dice), Vec::new()),
         };
         let module =
             collects.then(|| collect::at_every_allocation(&module)).flatten().unwrap_or(module);
         let (seed, setting) = (seed as u64, setting.to_string());
-        (source, Trial { module, calls, seed, setting, flags, passes, eager, vector_bits })
+        (source, Trial { module, calls, threads, seed, setting, flags, passes, eager, vector_bits })
     }
 }

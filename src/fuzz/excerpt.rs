@@ -12,9 +12,9 @@ use wasm_encoder::reencode::{self, Reencode};
 use wasm_encoder::{
     CodeSection, ConstExpr, EntityType, ExportKind, ExportSection, FunctionSection, GlobalSection,
     GlobalType, ImportSection, Instruction, MemArg, MemorySection, MemoryType, Module,
-    TableSection, TableType, TypeSection, ValType,
+    TableSection, TableType, TagKind, TagSection, TagType, TypeSection, ValType,
 };
-use wasmparser::{BinaryReader, FunctionBody, Operator};
+use wasmparser::{BinaryReader, CompositeInnerType, FunctionBody, Operator};
 
 use super::dice::Dice;
 use crate::backend::wasm::container::Container;
@@ -88,8 +88,8 @@ impl Originals {
     pub(super) fn excerpt(&self, dice: &mut Dice) -> Vec<u8> {
         let original = &self.0[dice.below(self.0.len())];
         let kept = vec![dice.pick(&original.looping)];
-        let (imports, types, globals) = Default::default();
-        Cutter { original, kept, imports, types, globals }.cut().unwrap_or_default()
+        let (imports, types, globals, tags) = Default::default();
+        Cutter { original, kept, imports, types, globals, tags }.cut().unwrap_or_default()
     }
 }
 
@@ -100,6 +100,7 @@ struct Cutter<'a> {
     imports: Vec<u32>,
     types: Vec<u32>,
     globals: Vec<u32>,
+    tags: Vec<u32>,
 }
 
 fn position(list: &mut Vec<u32>, index: u32) -> u32 {
@@ -137,9 +138,23 @@ impl Cutter<'_> {
         for &index in &self.kept {
             functions.function(position(&mut self.types, info.functions[index as usize]));
         }
+        let mut tags = TagSection::new();
+        for &index in &self.tags {
+            let func_type_idx = position(&mut self.types, info.tags[index as usize]);
+            tags.tag(TagType { kind: TagKind::Exception, func_type_idx });
+        }
         let mut types = TypeSection::new();
-        for index in self.types.clone() {
-            types.ty().func_type(&self.func_type(info.func_type(index).clone())?);
+        // A type can name further ones. Without their groups and supertypes, some are not valid.
+        while let Some(&index) = self.types.get(types.len() as usize) {
+            match info.types[index as usize].clone() {
+                CompositeInnerType::Func(ty) => types.ty().func_type(&self.func_type(ty)?),
+                CompositeInnerType::Struct(ty) => types.ty().struct_(self.struct_type(ty)?.fields),
+                CompositeInnerType::Array(ty) => {
+                    let element = self.field_type(ty.0)?;
+                    types.ty().array(&element.element_type, element.mutable);
+                }
+                CompositeInnerType::Cont(ty) => types.ty().cont(&self.cont_type(ty)?),
+            }
         }
         let (mut tables, mut memories) = (TableSection::new(), MemorySection::new());
         let (mut globals, mut exports) = (GlobalSection::new(), ExportSection::new());
@@ -149,7 +164,7 @@ impl Cutter<'_> {
         }
         for &memory in &info.memories {
             exports.export(&format!("m{}", memories.len()), ExportKind::Memory, memories.len());
-            let (minimum, maximum, page_size_log2) = (1, None, None);
+            let (minimum, maximum, page_size_log2) = (1, memory.shared.then_some(4), None);
             memories.memory(MemoryType {
                 minimum,
                 maximum,
@@ -172,7 +187,11 @@ impl Cutter<'_> {
         }
         let mut module = Module::new();
         module.section(&types).section(&imports).section(&functions).section(&tables);
-        module.section(&memories).section(&globals).section(&exports).section(&code);
+        module.section(&memories);
+        if !tags.is_empty() {
+            module.section(&tags);
+        }
+        module.section(&globals).section(&exports).section(&code);
         Ok(module.finish())
     }
 }
@@ -182,6 +201,10 @@ impl Reencode for Cutter<'_> {
 
     fn type_index(&mut self, index: u32) -> Result<u32, reencode::Error> {
         Ok(position(&mut self.types, index))
+    }
+
+    fn tag_index(&mut self, index: u32) -> Result<u32, reencode::Error> {
+        Ok(position(&mut self.tags, index))
     }
 
     fn global_index(&mut self, index: u32) -> Result<u32, reencode::Error> {

@@ -12,6 +12,7 @@ mod firings;
 mod mutate;
 mod nests;
 mod programs;
+mod races;
 mod shrink;
 mod smith;
 #[doc(hidden)]

@@ -22,6 +22,8 @@ pub struct Trial {
     pub module: Vec<u8>,
     /// If there are none, the checker makes some up.
     pub calls: Vec<String>,
+    /// As in [`Plan`].
+    pub threads: bool,
     pub seed: u64,
     /// The name of a [`Setting`].
     pub setting: String,
@@ -98,6 +100,7 @@ impl Trial {
             ],
             flags: self.flags.clone(),
             calls: self.calls.clone(),
+            threads: self.threads,
             rounds: ROUNDS,
             seed: self.seed,
             patience: Some(PATIENCE),

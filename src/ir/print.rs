@@ -37,17 +37,51 @@ immediates! {
     RefType: type_number, numbered_type;
 }
 
-/// A reference type is twice its place in this list, or in the module's types after it, and one
-/// more if it is nullable.
-const ABSTRACT_TYPES: [RefType; 12] = {
-    use RefType as R;
-    let [a, b, c, d, e, f] = [R::FUNC, R::NOFUNC, R::EXTERN, R::NOEXTERN, R::EXN, R::NOEXN];
-    [a, b, c, d, e, f, R::ANY, R::EQ, R::STRUCT, R::ARRAY, R::I31, R::NONE]
-};
+/// As an immediate, a reference type is twice its place in this list, or in the module's types
+/// after it, and one more if it is nullable.
+const ABSTRACT_TYPES: [(RefType, &str); 12] = [
+    (RefType::FUNC, "func"),
+    (RefType::NOFUNC, "nofunc"),
+    (RefType::EXTERN, "extern"),
+    (RefType::NOEXTERN, "noextern"),
+    (RefType::EXN, "exn"),
+    (RefType::NOEXN, "noexn"),
+    (RefType::ANY, "any"),
+    (RefType::EQ, "eq"),
+    (RefType::STRUCT, "struct"),
+    (RefType::ARRAY, "array"),
+    (RefType::I31, "i31"),
+    (RefType::NONE, "none"),
+];
+
+/// One word: `i32`, `funcref`, or as in `ref.func` and `ref.null.7`.
+fn type_name(ty: Type) -> String {
+    let Type::Ref(ty) = ty else { return ty.to_string() };
+    let place = (type_number(ty) / 2) as usize;
+    match (ABSTRACT_TYPES.get(place), ty.is_nullable()) {
+        (Some((_, name)), true) => format!("{name}ref"),
+        (Some((_, name)), false) => format!("ref.{name}"),
+        (None, true) => format!("ref.null.{}", place - ABSTRACT_TYPES.len()),
+        (None, false) => format!("ref.{}", place - ABSTRACT_TYPES.len()),
+    }
+}
+
+/// The reverse of [`type_name`].
+pub(super) fn named_type(name: &str) -> Option<Type> {
+    use Type::*;
+    let abstracts = 2 * ABSTRACT_TYPES.len() as u128;
+    let index = name.rsplit('.').next().and_then(|digits| digits.parse::<u32>().ok());
+    let numbers = match index.map(|index| abstracts + 2 * u128::from(index)) {
+        Some(first) => first..first + 2,
+        None => 0..abstracts,
+    };
+    let references = numbers.map(|number| Ref(numbered_type(number)));
+    [I32, I64, F32, F64, V128].into_iter().chain(references).find(|&ty| type_name(ty) == name)
+}
 
 fn type_number(ty: RefType) -> u128 {
     let index = ty.type_index().and_then(|index| index.as_module_index());
-    let place = ABSTRACT_TYPES.iter().position(|&other| other == ty.as_non_null());
+    let place = ABSTRACT_TYPES.iter().position(|&(other, _)| other == ty.as_non_null());
     let place = place.unwrap_or(ABSTRACT_TYPES.len() + index.unwrap_or(0) as usize);
     2 * place as u128 + u128::from(ty.is_nullable())
 }
@@ -57,7 +91,7 @@ fn numbered_type(number: u128) -> RefType {
     let place = (number / 2).min(MOST_TYPES) as usize;
     let ty = match place.checked_sub(ABSTRACT_TYPES.len()).map(|n| reference_to(n as u32, false)) {
         Some(Type::Ref(ty)) => ty,
-        _ => ABSTRACT_TYPES[place],
+        _ => ABSTRACT_TYPES[place].0,
     };
     if number % 2 == 1 { ty.nullable() } else { ty }
 }
@@ -251,7 +285,7 @@ impl Display for Const {
         match *self {
             Const::I32(bits) => write!(f, "{}:i32", bits.cast_signed()),
             Const::I64(bits) => write!(f, "{}:i64", bits.cast_signed()),
-            _ => write!(f, "{:#x}:{}", self.bits(), self.ty()),
+            _ => write!(f, "{:#x}:{}", self.bits(), type_name(self.ty())),
         }
     }
 }
@@ -263,7 +297,7 @@ impl Function {
     }
 
     fn declarations(&self, values: impl Iterator<Item = Value>) -> Vec<String> {
-        values.map(|value| format!("{value}: {}", self.ty(value))).collect()
+        values.map(|value| format!("{value}: {}", type_name(self.ty(value)))).collect()
     }
 
     fn edge(&self, edge: &Edge) -> String {
@@ -282,7 +316,7 @@ impl Display for Function {
             f.write_str(format!("{head} {}", operands.join(", ")).trim_end())?;
             if f.alternate() && offset != 0 { writeln!(f, " @{offset:#x}") } else { writeln!(f) }
         };
-        line(f, "returns".into(), self.results.iter().map(|ty| ty.to_string()).collect(), 0)?;
+        line(f, "returns".into(), self.results.iter().map(|&ty| type_name(ty)).collect(), 0)?;
         for &block in &self.layout {
             let data = &self[block];
             let params = parenthesized(self.declarations(data.params.iter().copied()));

@@ -203,9 +203,7 @@ fn op(line: &mut Line) -> Result<Op> {
 }
 
 fn ty(name: &str) -> Result<Type> {
-    use Type::*;
-    let types = [I32, I64, F32, F64, V128, Type::FUNCREF, Type::EXTERNREF, Type::EXNREF];
-    types.into_iter().find(|ty| ty.to_string() == name).with_context(|| format!("no type `{name}`"))
+    super::print::named_type(name).with_context(|| format!("no type `{name}`"))
 }
 
 fn number(text: &str) -> Result<u128> {

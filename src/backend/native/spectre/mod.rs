@@ -85,8 +85,8 @@ impl Region {
             Region::Objects => lengths = (0, 1 << 32),
             Region::Data(_) | Region::Elements(_) => {}
         }
-        // No allocation is larger than this.
-        let most = lengths.1.min(i64::MAX as u64 >> self.element_bits()).max(lengths.0);
+        // No address space is larger than this.
+        let most = lengths.1.min((1 << 62) >> self.element_bits()).max(lengths.0);
         let element_size = 1 << self.element_bits();
         Extent { lengths: (lengths.0, most), element_size, reservation, guard }
     }

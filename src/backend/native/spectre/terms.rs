@@ -124,7 +124,7 @@ impl Terms {
         terms
     }
 
-    /// A parameter has an origin if all that reaches it has that one.
+    /// A parameter has an origin if it is given one, or if all that reaches it has that one.
     fn through_params(&self, origins: &Origins) -> SecondaryMap<clif::Value, Option<Origin>> {
         let mut known = SecondaryMap::<_, Option<Origin>>::new();
         let mut users = SecondaryMap::<_, Vec<_>>::new();
@@ -139,9 +139,14 @@ impl Terms {
                 guesses.extend(&users[value]);
             }
         }
+        let mut given = EntitySet::new();
+        given.extend(origins.iter().map(|&(value, _)| value));
         while let Some(param) = guesses.pop() {
             let differs = |&arrival: &clif::Value| known[arrival] != known[param];
-            if known[param].is_some() && self.arrivals[param].iter().any(differs) {
+            if known[param].is_some()
+                && !given.contains(param)
+                && self.arrivals[param].iter().any(differs)
+            {
                 known[param] = None;
                 guesses.extend(&users[param]);
             }

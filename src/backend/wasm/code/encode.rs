@@ -229,6 +229,10 @@ impl Encoder<'_> {
             }
         }
         self.steps(&node.copies);
+        // An engine may fold a trap into the branch that leads to it.
+        let targets = [then, otherwise].map(|target| &self.nodes[target]).into_iter();
+        let traps = targets.filter(|target| matches!(target.exit, Exit::Trap));
+        self.blame(traps.min_by_key(|trap| trap.code.len()).unwrap_or(node).offset);
         if !self.open_scope(index, |_| true) {
             let (taken, other) = if negate { (otherwise, then) } else { (then, otherwise) };
             let depth = self.depth(taken);
