@@ -160,9 +160,10 @@ impl Body<'_, '_> {
             self.dice.pick(&[Trips::Parameter(0), Trips::Parameter(1), Trips::Constant(40)]);
         let mut length = self.open(inner);
         let is_odd_run = format!("(i32.eq {run} (i32.const {}))", self.dice.between(1, 20));
-        if self.dice.one_in(5) {
-            let less = if self.dice.one_in(4) { &run } else { &is_odd_run };
-            length = self.invariant("n", Ty::I32, &format!("(i32.sub {length} {less})"));
+        if self.dice.one_in(3) {
+            let (operator, change) =
+                (self.dice.word("sub add"), self.dice.pick(&[&run, &is_odd_run]));
+            length = self.invariant("n", Ty::I32, &format!("(i32.{operator} {length} {change})"));
         }
         let rows = starts.iter().zip(steps).map(|(row, step)| self.moved(row, step)).collect();
         let mut scene = self.scene(rows);
