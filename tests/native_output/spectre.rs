@@ -405,3 +405,19 @@ fn variable_strides_beside_other_streams_are_understood() {
         hoist::precompile(&x86_64(Sandbox, AVX2), module.as_bytes(), &options).unwrap();
     }
 }
+
+#[test]
+fn many_streams_that_may_cross_are_understood() {
+    // Each load has a stream of its own, and each adds a step to the count's chain of selects.
+    let add = |sum, factor| {
+        let row = format!("(i32.mul (local.get $q) (i32.const {factor}))");
+        format!("(i32.add {sum} (i32.load (i32.sub {row} (i32.shl (local.get $n) (i32.const 3)))))")
+    };
+    let sum = (1..=16).fold("(i32.const 1)".to_owned(), add);
+    let body = stream("(ix.const 4)").replace(STORE, &format!("(i32.store (local.get $p) {sum})"));
+    let (module, mut options) = (format!("(module {})", function("i32", 1, &body)), strict());
+    (options.eager, options.remarks) = (true, true);
+    let output = hoist::precompile(&x86_64(Sandbox, AVX2), module.as_bytes(), &options).unwrap();
+    let remarks = &output.report.functions[0].remarks;
+    assert!(remarks.iter().any(|remark| remark.message.contains("in vectors")), "{remarks:#?}");
+}

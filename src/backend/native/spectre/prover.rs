@@ -240,7 +240,7 @@ impl<'a> Prover<'a> {
         }
         let has_cases = matches!(self.terms[term], Node::Select { .. });
         has_cases
-            && self.minimum(term).is_none()
+            && self.ceilings(term).next().is_none()
             && [true, false].into_iter().all(|taken| {
                 let mark = self.mark();
                 let holds = self.choose(term, taken).is_none_or(|arm| {
@@ -259,9 +259,7 @@ impl<'a> Prover<'a> {
     fn upper_bounds(&mut self, term: Term) -> Vec<Sum> {
         let mut above = Vec::from_iter(self.ranges.quotient(term));
         match self.terms[term] {
-            Node::Select { .. } => {
-                above.extend(self.minimum(term).into_iter().flatten().zip([1; 2]))
-            }
+            Node::Select { .. } => above.extend(self.ceilings(term).map(|arm| (arm, 1))),
             Node::Binary(Binary::And, _, a, b) => above.extend([(a, 1), (b, 1)]),
             Node::Binary(Binary::Div, _, a, b) => above.push((a, self.ranges.of[b].least.max(1))),
             Node::Binary(Binary::Mul, _, a, b) if self.terms.constant(b).is_none() => {
@@ -292,6 +290,18 @@ impl<'a> Prover<'a> {
         below.iter().map(|sum| Sum::atom(term).plus(-1, sum)).collect()
     }
 
+    /// The arms that a select never exceeds: both of a minimum, or the one that the other lowers.
+    fn ceilings(&self, term: Term) -> impl Iterator<Item = Term> + use<> {
+        let lowered = match self.terms[term] {
+            Node::Select { arms: [first, second], .. } => {
+                self.minimum(second).filter(|arms| arms.contains(&first)).map(|_| first)
+            }
+            _ => None,
+        };
+        let both = self.minimum(term);
+        both.into_iter().flatten().chain(lowered.filter(|_| both.is_none()))
+    }
+
     /// The arms of a guard that chooses the smaller.
     fn minimum(&self, term: Term) -> Option<[Term; 2]> {
         let Node::Select { is_guard: true, condition, arms } = self.terms[term] else {
@@ -311,7 +321,7 @@ impl<'a> Prover<'a> {
         let (mut above, mut dividends) = (vec![(count, 1u64)], Vec::new());
         while let Some((term, k)) = above.pop().filter(|_| self.budget > 0) {
             self.budget -= 1;
-            above.extend(self.minimum(term).into_iter().flatten().zip([k; 2]));
+            above.extend(self.ceilings(term).map(|arm| (arm, k)));
             if let Node::Select { arms: [value, zero], .. } = self.terms[term] {
                 above.extend((self.terms.constant(zero) == Some(0)).then_some((value, k)));
             }
