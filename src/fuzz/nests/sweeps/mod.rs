@@ -130,6 +130,7 @@ impl Body<'_, '_> {
         let run = Ty::I32.resize(outer.ty, &outer.get(), false);
         let (mut starts, mut steps) = (self.some_rows(first), Vec::new());
         starts.truncate(2);
+        let first = starts[0].element;
         for row in &mut starts {
             let (size, pitch) = (row.record(), self.dice.pick(&[128, 136, -128]));
             let strided = Step { factor: 4 * size, is_variable: true };
