@@ -66,5 +66,5 @@
         (call_indirect $constant (type $unary)
           (local.get $i) (i32.and (local.get $i) (i32.const 1)))))
       (br_if $again
-        (i32.lt_u (local.tee $i (i32.add (local.get $i) (i32.const 1))) (i32.const 50000000))))
+        (i32.lt_u (local.tee $i (i32.add (local.get $i) (i32.const 1))) (i32.const 5000000))))
     (local.get $total)))

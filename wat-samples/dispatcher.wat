@@ -86,4 +86,4 @@
     (local.get $n))
 
   (func (export "_start") (result i32)
-    (call $triangle (i32.const 0) (i32.const 16000))))
+    (call $triangle (i32.const 0) (i32.const 4000))))

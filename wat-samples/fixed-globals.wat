@@ -29,5 +29,5 @@
     (loop $again
       (local.set $total (i32.add (local.get $total) (i32.rem_u (local.get $i) (global.get $size))))
       (br_if $again
-        (i32.lt_u (local.tee $i (i32.add (local.get $i) (i32.const 1))) (i32.const 50000000))))
+        (i32.lt_u (local.tee $i (i32.add (local.get $i) (i32.const 1))) (i32.const 5000000))))
     (local.get $total)))

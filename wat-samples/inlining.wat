@@ -76,5 +76,5 @@
     (loop $again
       (local.set $total (i32.add (local.get $total) (call $sum (i32.const 2048) (i32.const 10000))))
       (br_if $again
-        (i32.lt_u (local.tee $round (i32.add (local.get $round) (i32.const 1))) (i32.const 5000))))
+        (i32.lt_u (local.tee $round (i32.add (local.get $round) (i32.const 1))) (i32.const 500))))
     (local.get $total)))

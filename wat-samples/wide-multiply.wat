@@ -78,4 +78,4 @@
     (local.get $state))
 
   (func (export "_start") (result i64)
-    (call $hash (i32.const 50000000))))
+    (call $hash (i32.const 5000000))))

@@ -26,9 +26,9 @@ pub struct Program<'a> {
 pub struct Defined<'a> {
     pub body: FunctionBody<'a>,
     pub operators: usize,
-    /// Whether direct calls can lead from it back to it.
     pub calls_itself: bool,
-    /// The same, if an indirect call can reach each function of its signature that is referred to.
+    /// Whether calls can lead from it back to it. An indirect one is taken to reach each function
+    /// of its signature that is referred to.
     pub may_recurse: bool,
 }
 
@@ -61,7 +61,6 @@ impl<'a> Program<'a> {
 
         let mut graph = vec![Vec::new(); module.imported_functions as usize];
         graph.extend(summaries.iter().map(|summary| summary.calls.clone()));
-        let calls_itself = cycles::on_a_cycle(&graph);
         add_indirect_calls(&mut graph, module, &summaries, &declared.referenced);
         let may_recurse = cycles::on_a_cycle(&graph);
 
@@ -69,7 +68,7 @@ impl<'a> Program<'a> {
         let functions = numbered.map(|((index, body), summary)| Defined {
             body,
             operators: summary.operators,
-            calls_itself: calls_itself[index],
+            calls_itself: summary.calls.contains(&(index as u32)),
             may_recurse: may_recurse[index],
         });
         let constant = |(index, slots): (u32, BTreeMap<u64, u32>)| {

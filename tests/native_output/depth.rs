@@ -38,7 +38,14 @@ fn depth(engine: &Engine, module: &Module) -> i32 {
 fn recursion_gets_nine_tenths_as_deep_as_stock() {
     let engine = engine(|config| config);
     let indirect = "(call_indirect (i32.load (i32.const 520)))";
-    for recursion in ["(call $descend)", "(call $relay)", indirect] {
+    // Values that are live across the recursion leave room in the frame at the other call.
+    let holding = |count: usize| {
+        (0..count).map(|n| format!("(i64.load (i32.const {}))", 600 + 8 * n)).collect::<String>()
+            + "(call $descend)"
+            + &"i64.xor ".repeat(count - 1)
+            + "i32.wrap_i64 (global.set $depth)"
+    };
+    for recursion in ["(call $descend)", "(call $relay)", indirect, &holding(3), &holding(12)] {
         for width in [1, 4, 6, 7, 8, 10, 14, 24] {
             let wasm = module(width, recursion);
             let stock = depth(&engine, &Module::new(&engine, &wasm).unwrap());

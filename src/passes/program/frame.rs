@@ -1,36 +1,53 @@
 //! Estimates how much of a native stack frame a function's values need.
 
 use crate::analysis::Cfg;
-use crate::ir::{Block, Function, Op, Type, Value};
+use crate::ir::{Block, Function, Inst, Op, Type, Value};
 use cranelift_entity::SecondaryMap;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 /// The integer and the vector registers that a call may overwrite on x86-64, which has the fewest,
 /// less those for addresses and other temporaries. Using them costs no stack.
 const SCRATCH: [usize; 2] = [7, 14];
 /// The most pairs of a value and a block in which it is live that are looked at.
 const WORK_BUDGET: usize = 1 << 20;
+/// The return address, the frame pointer and the context.
+const WORDS_IN_EVERY_FRAME: usize = 3;
 
-/// The most words that are live across a call, or that do not fit in scratch registers. `None` if
-/// the function is too large to tell.
-pub fn saved_words(func: &Function) -> Option<usize> {
-    let (live_out, mut most) = (live_out(func)?, 0);
+pub struct Frame {
+    /// The most words that are live across a call, or that do not fit in scratch registers.
+    pub saved_words: usize,
+    across_calls: FxHashMap<Inst, usize>,
+}
+
+impl Frame {
+    /// How many words the code in the place of `call` may save: those that are free there, and a
+    /// tenth of the frame. Two calls never need theirs at the same time.
+    pub fn room_at(&self, call: Inst) -> usize {
+        self.saved_words - self.across_calls[&call] + (WORDS_IN_EVERY_FRAME + self.saved_words) / 10
+    }
+}
+
+/// `None` if the function is too large to tell.
+pub fn estimate(func: &Function) -> Option<Frame> {
+    let (live_out, mut most, mut across_calls) = (live_out(func)?, 0, FxHashMap::default());
     for &block in &func.layout {
         let mut live = Live { func, values: FxHashSet::default(), counts: [0; 2], words: 0 };
         live_out[block].iter().copied().chain(func[block].terminator.uses()).for_each(|value| {
             live.add(value);
         });
         most = most.max(live.spilled());
-        for data in func[block].insts.iter().rev().map(|&inst| &func[inst]) {
+        for &inst in func[block].insts.iter().rev() {
+            let data = &func[inst];
             data.results().for_each(|result| live.remove(result));
             if matches!(data.op, Op::Call(_)) {
                 most = most.max(live.words);
+                across_calls.insert(inst, live.words);
             }
             data.args.iter().for_each(|&arg| live.add(arg));
             most = most.max(live.spilled());
         }
     }
-    Some(most)
+    Some(Frame { saved_words: most, across_calls })
 }
 
 struct Live<'a> {

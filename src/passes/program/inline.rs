@@ -7,7 +7,7 @@
 //!
 //! `docs/whole-program.md` lists the criteria and the budgets.
 
-use super::frame::saved_words;
+use super::frame;
 use super::splice::{insert_body, replace_calls};
 use crate::analysis::{Cfg, Loops};
 use crate::ir::{Callee, Flow, Function, Inst, Op};
@@ -30,8 +30,6 @@ const FREE_GROWTH: usize = 128;
 /// The operators parsed for one function are at most this many, and as many for each unit of size.
 const FREE_READING: usize = 4 * MOST_OPERATORS;
 const READING_PER_UNIT: usize = 8;
-/// The return address, the frame pointer and the context.
-const WORDS_IN_EVERY_FRAME: usize = 3;
 
 type Refusal = &'static str;
 
@@ -59,16 +57,15 @@ pub fn run(func: &mut Function, cx: &mut Context) -> Outcome {
     let reading = FREE_READING + READING_PER_UNIT * own_size;
     let mut library = Library { bodies: FxHashMap::default(), reading };
     let may_recurse = cx.program.function(cx.index).is_none_or(|own| own.may_recurse);
-    // The callees' values are never live at the same time, so each may have all of these.
-    let spare_words =
-        LazyCell::new(|| saved_words(func).map_or(0, |words| (WORDS_IN_EVERY_FRAME + words) / 10));
+    let frame = LazyCell::new(|| frame::estimate(func));
+    let room_at = |call| frame.as_ref().map_or(0, |frame| frame.room_at(call));
 
     let mut plans = FxHashMap::default();
     for Site { call, callee, loop_depth } in sites {
         let verdict = library.body(cx, callee, MOST_DEPTH).and_then(|body| {
             let pays = body.size <= if loop_depth > 0 { MEDIUM } else { SMALL };
             cx.gate.unless_eager(if pays { Ok(()) } else { Err("is too large for this call") })?;
-            if may_recurse && body.saved_words > 0 && body.saved_words > *spare_words {
+            if may_recurse && body.saved_words > 0 && body.saved_words > room_at(call) {
                 return Err("would enlarge a frame that may recurse");
             }
             growth = growth.checked_sub(body.size).ok_or("is over the caller's budget")?;
@@ -164,7 +161,8 @@ impl Library {
             }
         }
         replace_calls(&mut func, &plans, |func, gap, body| insert_body(func, gap, &body.func));
-        Ok(Body { size: size(&func), saved_words: saved_words(&func).ok_or("is too large")?, func })
+        let saved_words = frame::estimate(&func).ok_or("is too large")?.saved_words;
+        Ok(Body { size: size(&func), saved_words, func })
     }
 }
 
