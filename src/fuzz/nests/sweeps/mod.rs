@@ -149,7 +149,8 @@ impl Body<'_, '_> {
         let results = self.row(2, Element::whole(ty));
         let across = self.dice.pick(&[1, 1, 1, 2, 0]) * results.record();
         let results = self.moved(&results, fixed(across));
-        let (total, weight) = (format!("$a_{ty}"), format!("$b_{}", first.ty));
+        let weighed = starts[0].element.ty;
+        let (total, weight) = (format!("$a_{ty}"), format!("$b_{weighed}"));
         let mut before = format!("(local.set {weight} {})", self.read(&starts[0], 0));
         before += &match self.dice.below(8) {
             0..4 => format!("(local.set {total} ({ty}.const 1))"),
@@ -168,7 +169,7 @@ impl Body<'_, '_> {
         }
         let rows = starts.iter().zip(steps).map(|(row, step)| self.moved(row, step)).collect();
         let mut scene = self.scene(rows);
-        scene.others.extend([(first.ty, format!("(local.get {weight})")), (Ty::I32, run)]);
+        scene.others.extend([(weighed, format!("(local.get {weight})")), (Ty::I32, run)]);
         let (work, mut after) = self.recurrence(&scene, &results, &total);
         let mut inner = self.close(&length, &length, &work);
         if self.dice.one_in(6) {
