@@ -36,7 +36,7 @@ pub struct Fuzz {
     jobs: Option<NonZeroUsize>,
     /// Where modules come from
     #[arg(long = "source", value_name = "NAME,..", value_delimiter = ',')]
-    #[arg(default_value = "nests,programs,smith,mutants")]
+    #[arg(default_value = "nests,programs,smith,mutants,races")]
     sources: Vec<Source>,
     /// The folder for findings
     #[arg(short, long, value_name = "DIR", default_value = "findings")]
