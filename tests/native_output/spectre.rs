@@ -421,3 +421,12 @@ fn many_streams_that_may_cross_are_understood() {
     let remarks = &output.report.functions[0].remarks;
     assert!(remarks.iter().any(|remark| remark.message.contains("in vectors")), "{remarks:#?}");
 }
+
+#[test]
+fn a_counter_keeps_the_low_bits_that_its_step_lacks() {
+    let index = "(i32.add (local.get $p) (i32.and (local.get $p) (i32.const 255)))";
+    let body =
+        stream("(ix.const 12)").replace(STORE, &format!("(i32.store {index} (i32.const 1))"));
+    let body = format!("(local.set $p (i32.const 1)) {body}");
+    assert!(verdicts(Bounds, &function("i32", 1, &body), ONE_BYTE_ON).0 > 0);
+}

@@ -48,15 +48,15 @@ pub struct Ranges<'a> {
 impl<'a> Ranges<'a> {
     pub fn new(env: &Environment, terms: &'a Terms) -> Self {
         let mut ranges = Ranges { terms, of: SecondaryMap::new() };
-        // Alignment and an empty upper half can survive a loop, so they are assumed until they are
+        // Clear bits and an empty upper half can survive a loop, so they are assumed until they are
         // refuted. Other bounds would take too many rounds to refute.
         let aligned = |bits: u32, old: Range, new: Range| {
             let both = old.union(new);
-            Range::wrapping(
-                if both.most <= mask(32) { bits.min(32) } else { bits },
-                None,
-                both.zeros(),
-            )
+            let bits = if both.most <= mask(32) { bits.min(32) } else { bits };
+            // Only low bits are followed one by one, so that few rounds are needed.
+            let high = if both.ones > mask(16) { u64::MAX << both.zeros().max(16) } else { 0 };
+            let ones = (both.ones | high) & mask(bits);
+            Range { least: 0, most: if ones == 0 { 0 } else { mask(bits) }, ones }
         };
         while ranges.update(env, aligned) {}
         _ = (0..ROUNDS).all(|_| ranges.update(env, |_, _, new| new));
@@ -97,7 +97,10 @@ impl<'a> Ranges<'a> {
         let shift = self.terms.constant(right).filter(|b| b.is_power_of_two()).map(u64::ilog2);
         let range = match (op, shift) {
             (Binary::Add, _) => {
-                Range::wrapping(bits, a.most.checked_add(b.most), a.zeros().min(b.zeros()))
+                // Nothing is carried out of the low bits that one operand lacks.
+                let carried = u64::MAX.checked_shl(a.zeros().max(b.zeros())).unwrap_or(0);
+                let most = a.most.saturating_add(b.most).min(mask(bits));
+                Range::new(most, carried | a.ones | b.ones)
             }
             (Binary::Sub, _) if b.most == 0 => a,
             (Binary::Sub, _) => {
