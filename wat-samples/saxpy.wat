@@ -7,7 +7,8 @@
 ;;   traps: MemoryOutOfBounds
 ;; expect: sandbox saxpy rotate does moved the test to the bottom
 ;; expect: sandbox saxpy vectorize does 3 accesses strided and unchecked, 1 exits counted, no fuel check
-;; expect: epoch dot version does no epoch check
+;; expect: bounds dot version does unrolled 4 times, 2 accesses strided and unchecked
+;; expect: epoch dot version refuses a chain of floats
 ;; expect: wasm dot rotate does moved the test to the bottom
 (module
   (memory (export "memory") 1)

@@ -8,7 +8,7 @@
 //! |---|---|
 //! | `body`, `graph`, `interval` | one iteration as expressions |
 //! | `overlap`, `reduction` | what links the iterations, through memory and through values |
-//! | `round`, `pack`, `memory`, `lanes`, `steps` | expressions into the lanes of a kernel |
+//! | `round`, `pack`, `masks`, `widths`, `memory`, `lanes`, `steps` | expressions into the lanes of a kernel |
 //! | `emit`, `strip` | the kernel and the code around it, in the function |
 //! | `ahead`, `forecast`, `queue` | lanes from the loop around, for an inner loop whose order has to stay |
 
@@ -19,6 +19,7 @@ mod forecast;
 mod graph;
 mod interval;
 mod lanes;
+mod masks;
 mod memory;
 mod overlap;
 mod pack;
@@ -27,6 +28,7 @@ mod reduction;
 mod round;
 mod steps;
 mod strip;
+mod widths;
 
 use super::Refusal;
 use super::exits::Test;

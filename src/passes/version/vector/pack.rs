@@ -10,16 +10,17 @@
 use super::graph::{Form, Graph, Id, Spot};
 use super::interval::Interval;
 use super::lanes::{self, size_of};
+use super::masks::is_comparison;
 use super::steps::{Lane, Scalars, Steps};
 use crate::analysis::Induction;
-use crate::ir::{Action, Cmp, Const, IntOp, Numeric, Op, Type, Width};
+use crate::ir::{Action, Const, IntOp, Numeric, Op, Type, Width};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 pub type Parts = SmallVec<[usize; 4]>;
 
 /// The work on one kernel stops at this many steps.
-const MOST_STEPS: usize = 800;
+pub const MOST_STEPS: usize = 800;
 
 /// What tells the lanes of a pack apart.
 #[derive(Clone, Copy, PartialEq)]
@@ -95,12 +96,12 @@ impl Packer<'_> {
         self.each_doing(Action::Apply(Op::Numeric(op)), operands)
     }
 
-    fn each_doing(&mut self, action: Action, operands: &[&Parts]) -> Parts {
+    pub fn each_doing(&mut self, action: Action, operands: &[&Parts]) -> Parts {
         let args = |part: usize| operands.iter().map(|parts| parts[part]).collect::<Parts>();
         (0..operands[0].len()).map(|part| self.steps.add(action.clone(), &args(part))).collect()
     }
 
-    fn splat(&mut self, bits: u64, width: usize) -> Parts {
+    pub fn splat(&mut self, bits: u64, width: usize) -> Parts {
         smallvec::smallvec![self.steps.splat(bits, width); width / self.floor]
     }
 
@@ -131,7 +132,7 @@ impl Packer<'_> {
         Some(parts)
     }
 
-    fn operands<const N: usize>(&mut self, pack: &[Lane], width: usize) -> Option<[Parts; N]> {
+    pub fn operands<const N: usize>(&mut self, pack: &[Lane], width: usize) -> Option<[Parts; N]> {
         let operands = (0..N).map(|slot| self.value(&self.operand(pack, slot), width));
         operands.collect::<Option<Vec<_>>>()?.try_into().ok()
     }
@@ -244,7 +245,7 @@ impl Packer<'_> {
     }
 
     /// The constant that is the second operand in every lane.
-    fn count(&self, pack: &[Lane]) -> Option<u64> {
+    pub fn count(&self, pack: &[Lane]) -> Option<u64> {
         let counts = self.operand(pack, 1);
         self.graph.as_int(counts[0].0).filter(|_| counts.iter().all(|lane| lane.0 == counts[0].0))
     }
@@ -310,25 +311,6 @@ impl Packer<'_> {
         self.narrow(parts, wide, width, self.interval(pack))
     }
 
-    /// For a comparison of a pack's two operands: a width that holds both, whether as signed, and
-    /// the comparison that means the same there.
-    fn exact(&self, pack: &[Lane], cmp: Cmp, ty: Type) -> (usize, bool, Cmp) {
-        let both =
-            self.interval(&self.operand(pack, 0)).union(self.interval(&self.operand(pack, 1)));
-        let (width, signed) = self.fit(both, ty);
-        // Signed comparisons are the cheaper ones, and agree with the others on what is not negative.
-        let cmp = if !signed || both.low >= 0 { cmp.with_sign(signed) } else { cmp };
-        (width, signed, cmp)
-    }
-
-    pub fn pick(&mut self, cmp: Cmp, width: usize, a: &Parts, b: &Parts) -> Option<Parts> {
-        if let Some(op) = lanes::pick(cmp, width) {
-            return Some(self.each(op, &[a, b]));
-        }
-        let (mask, negated) = self.compare(cmp, width, a, b)?;
-        Some(self.each_doing(Action::Blend, &if negated { [b, a, &mask] } else { [a, b, &mask] }))
-    }
-
     /// Gives unsigned lanes, and their width.
     fn abs(&mut self, operand: &[Lane], ty: Type) -> Option<(Parts, usize)> {
         if let Some(Form::Apply(Op::Int(IntOp::Sub, _))) = self.form(operand) {
@@ -347,88 +329,6 @@ impl Packer<'_> {
         let (width, signed) = self.fit(self.interval(operand), ty);
         let parts = self.value(operand, width)?;
         Some((if signed { self.each(lanes::abs(width)?, &[&parts]) } else { parts }, width))
-    }
-
-    /// Lanes of all ones where the pack is not zero, or where it is if the flag is set.
-    pub fn mask(&mut self, pack: &[Lane], width: usize) -> Option<(Parts, bool)> {
-        let key = (pack.to_vec(), width);
-        if !self.masks.contains_key(&key) && self.steps.count() <= MOST_STEPS {
-            let mask = self.compute_mask(pack, width)?;
-            self.masks.insert(key.clone(), mask);
-        }
-        self.masks.get(&key).cloned()
-    }
-
-    fn compute_mask(&mut self, pack: &[Lane], width: usize) -> Option<(Parts, bool)> {
-        let is_boolean = |this: &Self, slot| {
-            this.operand(pack, slot).iter().all(|lane| this.graph.is_boolean(lane.0))
-        };
-        let is_uniform = pack.iter().all(|&(id, _)| self.graph[id].is_uniform);
-        let (parts, negated, exact) = match self.form(pack).filter(|_| !is_uniform) {
-            Some(Form::Apply(Op::Compare(Cmp::Eq, _)))
-                if self.count(pack) == Some(0) && is_boolean(self, 0) =>
-            {
-                return self
-                    .mask(&self.operand(pack, 0), width)
-                    .map(|(parts, negated)| (parts, !negated));
-            }
-            Some(Form::Apply(Op::Compare(cmp, of))) => {
-                let (exact, _, cmp) = self.exact(pack, cmp, of.ty());
-                let [a, b] = self.operands(pack, exact)?;
-                let (parts, negated) = self.compare(cmp, exact, &a, &b)?;
-                (parts, negated, exact)
-            }
-            Some(Form::Apply(op @ Op::Numeric(cmp))) if is_comparison(op) => {
-                let exact = size_of(cmp.params()[0]);
-                let [a, b] = self.operands(pack, exact)?;
-                (self.each(lanes::counterpart(cmp)?, &[&a, &b]), false, exact)
-            }
-            Some(Form::Apply(Op::Int(op @ (IntOp::And | IntOp::Or), _)))
-                if is_boolean(self, 0) && is_boolean(self, 1) =>
-            {
-                // An `or` is the negation of an `and` of negations.
-                let is_or = op == IntOp::Or;
-                let (a, not_a) = self.mask(&self.operand(pack, 0), width)?;
-                let (b, not_b) = self.mask(&self.operand(pack, 1), width)?;
-                let (parts, negated) = match (not_a != is_or, not_b != is_or) {
-                    (false, false) => (self.each(Numeric::V128And, &[&a, &b]), false),
-                    (false, true) => (self.each(Numeric::V128AndNot, &[&a, &b]), false),
-                    (true, false) => (self.each(Numeric::V128AndNot, &[&b, &a]), false),
-                    (true, true) => (self.each(Numeric::V128Or, &[&a, &b]), true),
-                };
-                return Some((parts, negated != is_or));
-            }
-            _ => {
-                let (exact, _) = self.fit(self.interval(pack), Type::I32);
-                let (value, zero) = (self.value(pack, exact)?, self.splat(0, exact));
-                (self.each(lanes::equal(exact)?, &[&value, &zero]), true, exact)
-            }
-        };
-        let parts = match exact < width {
-            true => self.widen(parts, exact, width, true)?,
-            false => self.narrow(parts, exact, width, Interval { low: -1, high: 0 })?,
-        };
-        Some((parts, negated))
-    }
-
-    /// As [`mask`](Self::mask), never negated.
-    pub fn plain_mask(&mut self, pack: &[Lane], width: usize) -> Option<Parts> {
-        let (parts, negated) = self.mask(pack, width)?;
-        Some(if negated { self.each(Numeric::V128Not, &[&parts]) } else { parts })
-    }
-
-    /// Uses only `==`, signed `>` and minima, which every machine has.
-    fn compare(&mut self, cmp: Cmp, width: usize, a: &Parts, b: &Parts) -> Option<(Parts, bool)> {
-        match cmp {
-            Cmp::Eq => Some((self.each(lanes::equal(width)?, &[a, b]), false)),
-            Cmp::GtS => Some((self.each(lanes::greater(width)?, &[a, b]), false)),
-            Cmp::LeU => {
-                let least = self.each(lanes::pick(Cmp::LtU, width)?, &[a, b]);
-                self.compare(Cmp::Eq, width, &least, a)
-            }
-            Cmp::LtS | Cmp::GeU => self.compare(cmp.swapped(), width, b, a),
-            _ => self.compare(cmp.negated(), width, a, b).map(|(parts, negated)| (parts, !negated)),
-        }
     }
 
     fn numeric(&mut self, op: Numeric, pack: &[Lane], width: usize, ty: Type) -> Option<Parts> {
@@ -489,90 +389,9 @@ impl Packer<'_> {
         Some(self.each_doing(Action::Apply(op), &Vec::from_iter(&operands)))
     }
 
-    fn convert_halves(&mut self, op: Numeric, parts: &Parts) -> Parts {
-        let lower = Action::Apply(Op::Shuffle(std::array::from_fn(|byte| 8 + byte as u8 % 8)));
-        let mut halves = |&part: &usize| {
-            let high = self.steps.add(lower.clone(), &[part, part]);
-            [part, high].map(|half| self.steps.apply(op, &[half]))
-        };
-        parts.iter().flat_map(&mut halves).collect()
-    }
-
-    /// Makes each two parts one, whose bytes come from where `source` says.
-    fn join(&mut self, parts: &Parts, source: impl Fn(u8) -> u8) -> Parts {
-        let shuffle = Action::Apply(Op::Shuffle(std::array::from_fn(|byte| source(byte as u8))));
-        parts.chunks(2).map(|pair| self.steps.add(shuffle.clone(), pair)).collect()
-    }
-
-    fn resize(
-        &mut self,
-        pack: &[Lane],
-        parts: Parts,
-        from: usize,
-        to: usize,
-        signed: bool,
-    ) -> Option<Parts> {
-        match from < to {
-            true => self.widen(parts, from, to, signed),
-            false => self.narrow(parts, from, to, self.interval(pack)),
-        }
-    }
-
-    fn widen(
-        &mut self,
-        mut parts: Parts,
-        mut from: usize,
-        to: usize,
-        signed: bool,
-    ) -> Option<Parts> {
-        while from < to {
-            let ops = lanes::extend(from, signed)?;
-            parts = parts
-                .iter()
-                .flat_map(|&part| ops.map(|op| self.steps.apply(op, &[part])))
-                .collect();
-            from *= 2;
-        }
-        Some(parts)
-    }
-
-    /// Keeps the low bytes of each lane. The machine saturates, so they must be all there is.
-    fn narrow(
-        &mut self,
-        mut parts: Parts,
-        mut from: usize,
-        to: usize,
-        interval: Interval,
-    ) -> Option<Parts> {
-        if from == 8 && to < 8 {
-            (parts, from) = (self.join(&parts, |byte| byte + byte / 4 * 4), 4);
-        }
-        if from == to {
-            return Some(parts);
-        }
-        let signed = interval.fits(to, true);
-        if !signed && !interval.fits(to, false) {
-            let low_bytes = self.splat((1 << (8 * to)) - 1, from);
-            parts = self.each(Numeric::V128And, &[&parts, &low_bytes]);
-        }
-        while from > to {
-            from /= 2;
-            let op = lanes::narrow(from, signed)?;
-            parts = parts.chunks(2).map(|pair| self.steps.apply(op, pair)).collect();
-        }
-        Some(parts)
-    }
-
     /// A constant in every lane.
     pub fn constants(&mut self, constant: Const) -> Vec<Lane> {
         let id: Id = self.graph.constant(constant);
         vec![(id, 0); self.group_size() * self.steps.groups]
-    }
-}
-
-fn is_comparison(op: Op) -> bool {
-    match op {
-        Op::Numeric(op) => op.result() == Type::I32 && op.params().len() == 2,
-        op => matches!(op, Op::Compare(..)),
     }
 }
