@@ -1,7 +1,7 @@
 //! The C kernels under hoist and under its peers, as speed-ups over stock at `default`.
 //!
-//! A peer runs as a process on the same core as the other sides. Its time is that of its main
-//! thread, less what it takes for a kernel with no work. So neither starting nor compiling counts.
+//! A peer runs as a process on the same core as the other sides. Its time is that of the thread
+//! that runs the guest, less what it takes for a kernel with no work, so that starting is left out.
 
 use std::ffi::OsStr;
 use std::io::Read;
@@ -71,10 +71,19 @@ fn run(command: &mut Command) -> Result<(Vec<u8>, Duration)> {
     child.stdout.take().context("no output")?.read_to_end(&mut output)?;
     // Until it has been waited for, a process that has ended still has its statistics.
     waitid(WaitId::Pid(Pid::from_child(&child)), WaitIdOptions::EXITED | WaitIdOptions::NOWAIT)?;
-    let statistics = fs::read_to_string(format!("/proc/{}/schedstat", child.id()))?;
-    let nanoseconds = statistics.split(' ').next().unwrap_or_default().parse()?;
+    let statistics = |file| fs::read_to_string(format!("/proc/{}/{file}", child.id()));
+    let time = if command.get_program() == "wasmer" {
+        // It runs the guest on another thread. All threads are counted only in hundredths.
+        let text = statistics("stat")?;
+        let ticks = text.split(' ').skip(13).take(2).map(str::parse::<u64>);
+        Duration::from_millis(10 * ticks.sum::<Result<u64, _>>()?)
+    } else {
+        Duration::from_nanos(
+            statistics("schedstat")?.split(' ').next().unwrap_or_default().parse()?,
+        )
+    };
     ensure!(child.wait()?.success(), "{command:?} failed");
-    Ok((output, Duration::from_nanos(nanoseconds)))
+    Ok((output, time))
 }
 
 fn race(entry: &Entry, flags: &Flags) -> Result<Vec<f64>> {
