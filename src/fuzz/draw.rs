@@ -6,14 +6,20 @@ use arbitrary::Unstructured;
 use clap::ValueEnum;
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
+use wasmparser::MemoryType;
 
 use super::dice::Dice;
 use super::excerpt::Originals;
 use super::{Trial, collect, mutate, nests, programs, races, smith};
 use crate::host::Setting;
+use crate::ir::ModuleInfo;
 
 /// More than a trial needs for its choices.
 const ENTROPY: usize = 16 << 10;
+
+/// With this, and no signals, guard or reservation, Wasmtime takes memories from the allocator and
+/// fills them with zeros. For gigabytes that takes so long that it would pass for a hang.
+const NO_IMAGES: &str = "-Omemory-init-cow=n";
 
 /// Each row is drawn once in so many trials, and gives one of its flags.
 const FLAGS: &[(usize, &str)] = &[
@@ -26,7 +32,7 @@ const FLAGS: &[(usize, &str)] = &[
     (12, "-Ccranelift-enable_heap_access_spectre_mitigation=false"),
     (12, "-Ccranelift-enable_table_access_spectre_mitigation=false"),
     (12, "-Otable-lazy-init=n"),
-    (12, "-Omemory-init-cow=n"),
+    (12, NO_IMAGES),
     (12, "-Wnan-canonicalization"),
     (12, "-Oopt-level=0"),
     (12, "-Wrelaxed-simd-deterministic"),
@@ -113,7 +119,15 @@ impl Sources {
         };
         let module =
             collects.then(|| collect::at_every_allocation(&module)).flatten().unwrap_or(module);
+        if has_large_memory(&module) {
+            flags.retain(|flag| flag != NO_IMAGES);
+        }
         let (seed, setting) = (seed as u64, setting.to_string());
         (source, Trial { module, calls, threads, seed, setting, flags, passes, eager, vector_bits })
     }
+}
+
+fn has_large_memory(wasm: &[u8]) -> bool {
+    let is_large = |ty: &MemoryType| ty.initial > (16 << 20) >> ty.page_size_log2.unwrap_or(16);
+    ModuleInfo::read(wasm).is_ok_and(|module| module.memories.iter().any(is_large))
 }
