@@ -5,6 +5,7 @@ use crate::backend::wasm::container::{Container, CoreModule, NewCode, rebuild};
 use crate::ir::ModuleInfo;
 use crate::job::{Job, Optimized};
 use crate::parse::uses_simd;
+use crate::passes::PRUNE;
 use crate::program::Program;
 use crate::target::{Target, Vectors};
 use crate::{Declined, Options, Output, Report, Rewrite, to_binary};
@@ -46,7 +47,7 @@ fn optimize_module(
     let target = Target { vectors, ..Target::default() };
     let program = Program::read(module.bytes(), &info)?;
     let job = Job { module: &info, program: &program, module_number, target: &target, options };
-    let mut code = NewCode::new(module);
+    let mut code = NewCode::default();
     for first in module.functions().step_by(BATCH) {
         let batch = (first..module.functions().end).into_par_iter().take(BATCH);
         let outcomes: Vec<_> = batch
@@ -57,9 +58,12 @@ fn optimize_module(
             .collect();
         for outcome in outcomes {
             let (body, function) = outcome?;
-            code.push(module, function.index, body.as_ref().map(|body| &body.bytes[..]));
+            body.into_iter().for_each(|body| code.replace(module, function.index, body.bytes));
             report.add(function);
         }
+    }
+    if options.passes.include(PRUNE) {
+        report.remove(module_number, code.prune(module)?, PRUNE);
     }
     Ok(code)
 }

@@ -37,6 +37,16 @@ pub enum Passes {
     Only(Vec<String>),
 }
 
+impl Passes {
+    pub(crate) fn include(&self, name: &str) -> bool {
+        match self {
+            Passes::All => true,
+            Passes::Without(names) => !names.iter().any(|other| other == name),
+            Passes::Only(names) => names.iter().any(|other| other == name),
+        }
+    }
+}
+
 /// Allows every step in functions before `function`, the first `steps` in it, and none after it.
 ///
 /// Functions are ordered by their offset in the input, and steps are counted in each function, so

@@ -20,6 +20,8 @@ pub struct Report {
     pub unchanged: usize,
     /// How many were passed through.
     pub declined: usize,
+    /// How many of all these are left out of Wasm output, because nothing reaches them.
+    pub removed: usize,
     /// The declined functions, in input order. With remarks or IR asked for, all functions.
     pub functions: Vec<FunctionReport>,
     /// Things that the user should know, such as debug information that was dropped.
@@ -42,6 +44,18 @@ impl Report {
         }
         if function.detailed || matches!(function.fate, Fate::Declined(_)) {
             self.functions.push(function);
+        }
+    }
+
+    /// Notes that `pass` has removed these functions of a module. They are in rising order.
+    pub(crate) fn remove(&mut self, module: u32, functions: &[u32], pass: &'static str) {
+        self.removed += functions.len();
+        for function in self.functions.iter_mut().rev().take_while(|f| f.module == module) {
+            if function.detailed && functions.binary_search(&function.index).is_ok() {
+                let (offset, verdict) = (function.offset as u32, Verdict::Done);
+                let message = "removed a function that nothing reaches".into();
+                function.remarks.push(Remark { pass, offset, verdict, message });
+            }
         }
     }
 

@@ -14,7 +14,7 @@ mod tests;
 mod version;
 
 pub use gate::Gate;
-pub use pipeline::{pass_names, run_pipeline};
+pub use pipeline::{PRUNE, pass_names, run_pipeline};
 
 use crate::Declined;
 use crate::ir::ModuleInfo;

@@ -7,7 +7,7 @@ use super::program::{bind, globals, inline, multiply, thread};
 use super::{Context, Outcome, landings, layout, version};
 use crate::analysis::{Cfg, verify};
 use crate::ir::Function;
-use crate::{Declined, Options, Passes};
+use crate::{Declined, Options};
 use Form::*;
 use When::*;
 
@@ -84,6 +84,9 @@ const PIPELINE: &[(&str, Run, When, Form)] = &[
     ("polish",    allow_polish,     Native,   Any),
 ];
 
+/// Removing unreachable functions is done to a whole module of Wasm output, after all rows.
+pub const PRUNE: &str = "prune";
+
 /// The names of the optional passes, in the order in which they first run.
 pub fn pass_names() -> Vec<&'static str> {
     let mut names = Vec::new();
@@ -92,6 +95,7 @@ pub fn pass_names() -> Vec<&'static str> {
             names.push(name);
         }
     }
+    names.push(PRUNE);
     names
 }
 
@@ -113,13 +117,8 @@ pub fn run_pipeline(func: &mut Function, cx: &mut Context, options: &Options) ->
             Native | Lowering => is_native,
             Metered => cx.target.fuel.is_some(),
         };
-        let is_chosen = match &options.passes {
-            Passes::All => true,
-            Passes::Without(names) => !names.iter().any(|other| other == name),
-            Passes::Only(names) => names.iter().any(|other| other == name),
-        };
         has_grown = false;
-        if !applies || !(is_chosen || matches!(when, Lowering | Required)) {
+        if !applies || !(options.passes.include(name) || matches!(when, Lowering | Required)) {
             continue;
         }
         if (form, needs) == (Any, CanonicalLoops) {

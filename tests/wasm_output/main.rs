@@ -4,6 +4,7 @@ mod code;
 mod container;
 mod generated;
 mod improved;
+mod pruned;
 mod scale;
 
 use hoist::backend::wasm::container::{Container, NewCode, rebuild};
@@ -47,9 +48,9 @@ fn bodies(wasm: &[u8]) -> Vec<&[u8]> {
 fn with_bodies(wasm: &[u8], mut make: impl FnMut(u32, FunctionBody) -> Vec<u8>) -> Vec<u8> {
     let container = Container::read(wasm).unwrap();
     let module = &container.modules[0];
-    let mut code = NewCode::new(module);
+    let mut code = NewCode::default();
     for index in module.functions() {
-        code.push(module, index, Some(&make(index, module.body(index))));
+        code.replace(module, index, make(index, module.body(index)));
     }
     rebuild(&container, vec![code], &mut Vec::new()).unwrap()
 }

@@ -1,8 +1,11 @@
-//! Takes out of custom sections what new code has made wrong.
+//! Takes out of custom sections what new code has made wrong, and renumbers their functions.
 
+use super::renumber::Renumbering;
+use std::collections::BTreeMap;
 use wasm_encoder::Encode;
 use wasmparser::{BinaryReader, CustomSectionReader, Result};
 
+const FUNCTION_NAMES: u8 = 1;
 const LOCAL_NAMES: u8 = 2;
 const LABEL_NAMES: u8 = 3;
 
@@ -13,73 +16,102 @@ pub enum Update {
     Replace(Vec<u8>),
 }
 
-/// `changed` lists the functions with new bodies, in rising order.
-pub fn update(section: &CustomSectionReader, changed: &[u32]) -> Update {
-    let data = match section.name() {
-        "name" => Ok(trim_names(section.data(), changed)),
-        "external_debug_info" | "sourceMappingURL" => return Update::Drop,
-        name if name.starts_with(".debug_") => return Update::Drop,
-        name if name.starts_with("metadata.code.") => trim_entries(section.data(), changed),
-        _ => return Update::Keep,
-    };
-    match data {
-        Ok(None) => Update::Keep,
-        Ok(Some(data)) => {
-            let mut contents = Vec::new();
-            section.name().encode(&mut contents);
-            contents.extend(data);
-            Update::Replace(contents)
-        }
-        // There is no telling which of its entries still hold.
-        Err(_) => Update::Drop,
-    }
+/// What has happened to a module's functions.
+pub(super) struct Changes<'a> {
+    pub changed: &'a BTreeMap<u32, Vec<u8>>,
+    pub renumbering: &'a Renumbering,
+    /// Set when something about a function that stays is dropped.
+    pub has_trimmed: bool,
 }
 
-/// `None` if nothing has to go. A damaged subsection about code goes as a whole, and bytes that are
-/// not a subsection stay.
-fn trim_names(data: &[u8], changed: &[u32]) -> Option<Vec<u8>> {
-    let mut reader = BinaryReader::new(data, 0);
-    let (mut output, mut copied) = (Vec::new(), 0);
-    loop {
-        let start = reader.current_position();
-        let (Ok(id), Ok(contents)) = (reader.read_u8(), read_sized(&mut reader)) else { break };
-        if id != LOCAL_NAMES && id != LABEL_NAMES {
-            continue;
-        }
-        let Some(trimmed) = trim_entries(contents, changed).transpose() else { continue };
-        output.extend_from_slice(&data[copied..start]);
-        copied = reader.current_position();
-        if let Ok(trimmed) = trimmed {
-            output.push(id);
-            trimmed.encode(&mut output);
-        }
-    }
-    (copied > 0).then(|| [&output, &data[copied..]].concat())
+/// What follows a function's index in a list of functions.
+#[derive(Clone, Copy, PartialEq)]
+enum Entry {
+    Name,
+    /// Numbered byte strings about its body: local names, label names or code metadata.
+    AboutCode,
 }
 
-/// Local names, label names and code metadata share one form: a list of functions, each with a list
-/// of numbered byte strings. `None` if no entry is about a changed function.
-fn trim_entries(data: &[u8], changed: &[u32]) -> Result<Option<Vec<u8>>> {
-    let mut reader = BinaryReader::new(data, 0);
-    let count = reader.read_var_u32()?;
-    let mut kept = Vec::new();
-    for _ in 0..count {
-        let start = reader.current_position();
-        let function = reader.read_var_u32()?;
+impl Changes<'_> {
+    pub fn update(&mut self, section: &CustomSectionReader) -> Update {
+        let data = match section.name() {
+            "name" => Ok(self.names(section.data())),
+            "external_debug_info" | "sourceMappingURL" => return Update::Drop,
+            name if name.starts_with(".debug_") => return Update::Drop,
+            name if name.starts_with("metadata.code.") => {
+                self.entries(section.data(), Entry::AboutCode)
+            }
+            _ => return Update::Keep,
+        };
+        match data {
+            Ok(None) => Update::Keep,
+            Ok(Some(data)) => {
+                let mut contents = Vec::new();
+                section.name().encode(&mut contents);
+                contents.extend(data);
+                Update::Replace(contents)
+            }
+            // There is no telling which of its entries still hold.
+            Err(_) => Update::Drop,
+        }
+    }
+
+    /// `None` if nothing changes. A damaged subsection that needs changes goes as a whole, and
+    /// bytes that are not a subsection stay.
+    fn names(&mut self, data: &[u8]) -> Option<Vec<u8>> {
+        let mut reader = BinaryReader::new(data, 0);
+        let (mut output, mut copied) = (Vec::new(), 0);
+        loop {
+            let start = reader.current_position();
+            let (Ok(id), Ok(contents)) = (reader.read_u8(), read_sized(&mut reader)) else { break };
+            let entry = match id {
+                FUNCTION_NAMES if !self.renumbering.removed.is_empty() => Entry::Name,
+                LOCAL_NAMES | LABEL_NAMES => Entry::AboutCode,
+                _ => continue,
+            };
+            let Some(entries) = self.entries(contents, entry).transpose() else { continue };
+            output.extend_from_slice(&data[copied..start]);
+            copied = reader.current_position();
+            self.has_trimmed |= entries.is_err();
+            if let Ok(entries) = entries {
+                output.push(id);
+                entries.encode(&mut output);
+            }
+        }
+        (copied > 0).then(|| [&output, &data[copied..]].concat())
+    }
+
+    /// `None` if every entry of the list stays as it is.
+    fn entries(&mut self, data: &[u8], entry: Entry) -> Result<Option<Vec<u8>>> {
+        let mut reader = BinaryReader::new(data, 0);
+        let (mut kept, mut count, mut differs) = (Vec::new(), 0u32, false);
         for _ in 0..reader.read_var_u32()? {
-            reader.read_var_u32()?;
-            read_sized(&mut reader)?;
+            let function = reader.read_var_u32()?;
+            let start = reader.current_position();
+            match entry {
+                Entry::Name => _ = read_sized(&mut reader)?,
+                Entry::AboutCode => (0..reader.read_var_u32()?).try_for_each(|_| {
+                    reader.read_var_u32().and_then(|_| read_sized(&mut reader)).map(drop)
+                })?,
+            }
+            let mut index = self.renumbering.index(function);
+            if entry == Entry::AboutCode && self.changed.contains_key(&function) {
+                self.has_trimmed |= index.take().is_some();
+            }
+            differs |= index != Some(function);
+            if let Some(index) = index {
+                index.encode(&mut kept);
+                kept.extend_from_slice(&data[start..reader.current_position()]);
+                count += 1;
+            }
         }
-        if changed.binary_search(&function).is_err() {
-            kept.push(&data[start..reader.current_position()]);
-        }
+        Ok(differs.then(|| {
+            let mut output = Vec::new();
+            count.encode(&mut output);
+            output.extend(kept);
+            output
+        }))
     }
-    Ok((kept.len() < count as usize).then(|| {
-        let mut output = Vec::new();
-        kept.len().encode(&mut output);
-        output.extend(kept.concat());
-        output
-    }))
 }
 
 fn read_sized<'a>(reader: &mut BinaryReader<'a>) -> Result<&'a [u8]> {

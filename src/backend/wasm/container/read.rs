@@ -1,5 +1,6 @@
 //! Validates the input, and notes where the parts that may change are.
 
+use super::renumber::{self, Mention};
 use anyhow::{Context, Result, bail};
 use rayon::prelude::*;
 use std::ops::Range;
@@ -31,6 +32,10 @@ pub struct CoreModule<'a> {
     wasm: &'a [u8],
     range: Range<usize>,
     pub(super) code: Option<Section>,
+    /// The function section, which gives each body its type.
+    pub(super) signatures: Option<Section>,
+    /// The functions that sections other than the code name.
+    pub(super) roots: Vec<Mention>,
     pub(super) custom: Vec<(Section, CustomSectionReader<'a>)>,
     /// The index of the type of each function with a body, and where that is.
     bodies: Vec<(u32, Range<usize>)>,
@@ -89,6 +94,7 @@ impl<'a> Container<'a> {
                     (next_section, in_module) = (end, false);
                 }
                 (Payload::CodeSectionStart { .. }, Some(module)) => module.code = section,
+                (Payload::FunctionSection(_), Some(module)) => module.signatures = section,
                 (Payload::CustomSection(reader), Some(module)) => {
                     module.custom.extend(section.map(|section| (section, reader)));
                 }
@@ -96,6 +102,7 @@ impl<'a> Container<'a> {
                     module.bodies.push((function.ty, body.range()));
                     module.context.get_or_insert((function.index, function.resources));
                 }
+                (other, Some(module)) => renumber::in_section(wasm, &other, &mut module.roots)?,
                 _ => {}
             }
         }
@@ -105,8 +112,8 @@ impl<'a> Container<'a> {
 
 impl<'a> CoreModule<'a> {
     fn new(wasm: &'a [u8], range: Range<usize>) -> Self {
-        let (custom, bodies) = Default::default();
-        CoreModule { wasm, range, code: None, custom, bodies, context: None }
+        let (code, signatures, roots, custom, bodies, context) = Default::default();
+        CoreModule { wasm, range, code, signatures, roots, custom, bodies, context }
     }
 
     pub fn bytes(&self) -> &'a [u8] {
@@ -124,6 +131,10 @@ impl<'a> CoreModule<'a> {
         FunctionBody::new(BinaryReader::new(&self.wasm[range.clone()], range.start))
     }
 
+    pub(super) fn type_index(&self, function: u32) -> u32 {
+        self.entry(function).0
+    }
+
     /// Checks that `body` would be valid as the body of `function`. Custom descriptors are left out,
     /// since they change the rules for operators that hoist writes.
     pub fn validate(&self, function: u32, body: &FunctionBody) -> wasmparser::Result<()> {
@@ -139,7 +150,7 @@ impl<'a> CoreModule<'a> {
         allocations: &mut FuncValidatorAllocations,
     ) -> wasmparser::Result<()> {
         let (_, resources) = self.context.as_ref().expect("a module with bodies");
-        let ty = self.entry(function).0;
+        let ty = self.type_index(function);
         let function = FuncToValidate { resources, index: function, ty, features };
         let mut validator = function.into_validator(std::mem::take(allocations));
         let outcome = validator.validate(body);

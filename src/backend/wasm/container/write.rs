@@ -1,34 +1,59 @@
 //! Splices new code into the input.
 
-use super::custom::{self, Update};
+use super::custom::{Changes, Update};
 use super::read::{Container, CoreModule, Section};
+use super::renumber::{Renumbering, mentions_in_body};
 use anyhow::{Context, Result};
+use rayon::prelude::*;
 use std::collections::BTreeMap;
 use std::ops::Range;
 use wasm_encoder::Encode;
 
-/// The contents of one module's new code section.
+/// One module's new code.
+#[derive(Default)]
 pub struct NewCode {
-    contents: Vec<u8>,
-    /// The functions whose bodies differ from the input's, in rising order.
-    changed: Vec<u32>,
+    /// The bodies that differ from the input's, by the input's indices.
+    changed: BTreeMap<u32, Vec<u8>>,
+    renumbering: Renumbering,
 }
 
 impl NewCode {
-    pub fn new(module: &CoreModule) -> NewCode {
-        let mut contents = Vec::new();
-        module.functions().len().encode(&mut contents);
-        NewCode { contents, changed: Vec::new() }
+    pub fn replace(&mut self, module: &CoreModule, function: u32, body: Vec<u8>) {
+        if body != module.body(function).as_bytes() {
+            self.changed.insert(function, body);
+        }
     }
 
-    /// Adds the module's next function, with a new body or its old one.
-    pub fn push(&mut self, module: &CoreModule, function: u32, body: Option<&[u8]>) {
-        let old = module.body(function).as_bytes();
-        let body = body.unwrap_or(old);
-        body.encode(&mut self.contents);
-        if body != old {
-            self.changed.push(function);
+    /// Leaves out the functions that nothing reaches once all bodies are replaced, and lists them.
+    /// A module with no new code keeps them, and so its debug information.
+    pub fn prune(&mut self, module: &CoreModule) -> Result<&[u32]> {
+        if !self.changed.is_empty() {
+            let mentions = |function| mentions_in_body(self.body(module, function));
+            let mentions = module.functions().into_par_iter().map(mentions);
+            let mentions: Vec<_> = mentions.collect::<wasmparser::Result<_>>()?;
+            self.renumbering = Renumbering::new(module.functions(), &module.roots, mentions);
         }
+        Ok(&self.renumbering.removed)
+    }
+
+    fn body<'a>(&'a self, module: &CoreModule<'a>, function: u32) -> &'a [u8] {
+        self.changed.get(&function).map_or_else(|| module.body(function).as_bytes(), |body| body)
+    }
+
+    /// The contents of a section with an entry for each function that stays.
+    fn section(&self, module: &CoreModule, entry: impl Fn(u32, &mut Vec<u8>)) -> Vec<u8> {
+        let mut contents = Vec::new();
+        (module.functions().len() - self.renumbering.removed.len()).encode(&mut contents);
+        let kept = module.functions().filter(|&index| self.renumbering.index(index).is_some());
+        kept.for_each(|function| entry(function, &mut contents));
+        contents
+    }
+
+    fn encode_body(&self, module: &CoreModule, function: u32, contents: &mut Vec<u8>) {
+        let body = self.body(module, function);
+        body.encode(contents);
+        let start = contents.len() - body.len();
+        self.renumbering.rewrite_body(function, &mut contents[start..]);
     }
 }
 
@@ -43,11 +68,24 @@ pub fn rebuild(
         let Some(section) = module.code.as_ref().filter(|_| !code.changed.is_empty()) else {
             continue;
         };
-        edits.replace(section, code.contents)?;
+        let bodies = code.section(module, |index, bytes| code.encode_body(module, index, bytes));
+        edits.replace(section, bodies)?;
+        let NewCode { changed, renumbering } = &code;
+        if let Some(section) =
+            module.signatures.as_ref().filter(|_| !renumbering.removed.is_empty())
+        {
+            let types = code.section(module, |index, bytes| module.type_index(index).encode(bytes));
+            edits.replace(section, types)?;
+            for &mention in &module.roots {
+                let bytes = renumbering.rewrite(container.wasm, mention);
+                edits.splice(mention.offset..mention.offset + bytes.len(), bytes.to_vec());
+            }
+        }
         let (mut dropped, mut trimmed) = (Vec::new(), Vec::new());
         for (section, reader) in &module.custom {
             let name = format!("`{}`", reader.name().escape_debug());
-            match custom::update(reader, &code.changed) {
+            let mut changes = Changes { changed, renumbering, has_trimmed: false };
+            match changes.update(reader) {
                 Update::Keep => {}
                 Update::Drop => {
                     edits.remove(section);
@@ -55,7 +93,7 @@ pub fn rebuild(
                 }
                 Update::Replace(contents) => {
                     edits.replace(section, contents)?;
-                    trimmed.push(name);
+                    trimmed.extend(changes.has_trimmed.then_some(name));
                 }
             }
         }
