@@ -13,7 +13,7 @@ use crate::ir::{
 };
 use crate::ssa::{Variable, Variables};
 use crate::target::Target;
-use wasmparser::{BinaryReaderError, FunctionBody, Operator, RefType};
+use wasmparser::{AbstractHeapType, BinaryReaderError, FunctionBody, HeapType, Operator, RefType};
 
 impl From<BinaryReaderError> for Declined {
     fn from(error: BinaryReaderError) -> Declined {
@@ -219,21 +219,42 @@ impl Parser<'_> {
             O::RefTestNullable { hty } => Op::RefTest(reference(true, hty)?),
             O::RefCastNonNull { hty } => Op::RefCast(reference(false, hty)?),
             O::RefCastNullable { hty } => Op::RefCast(reference(true, hty)?),
-            O::RefIsNull => {
-                if !self.func.ty(self.top_values(1)[0]).is_defaultable() {
-                    self.pop();
-                    let value = self.func.int(Width::W32, 0);
-                    return self.push(Operand { value, literal: Literal::Perhaps });
-                }
-                Op::RefIsNull
-            }
+            O::RefIsNull => Op::RefIsNull,
             O::RefFunc { function_index } => Op::RefFunc(function_index),
             O::I8x16Shuffle { lanes } => Op::Shuffle(lanes),
             _ if let Some(constant) = literal(operator) => return self.push_constant(constant),
             _ if let Some(op) = Op::from_table(operator) => op,
             _ => return self.control(operator),
         };
+        if let Some(answer) = self.answer_from_types(op) {
+            self.pop();
+            return self.push(answer);
+        }
         self.instruction(op, operator)
+    }
+
+    /// The result of a test of a reference, where Wasmtime makes a literal of it.
+    fn answer_from_types(&mut self, op: Op) -> Option<Operand> {
+        use AbstractHeapType as A;
+        let (heap, nullable) = match op {
+            Op::RefIsNull => (A::None, true),
+            Op::RefTest(ty)
+                if let HeapType::Abstract { shared: false, ty: heap } = ty.heap_type() =>
+            {
+                (heap, ty.is_nullable())
+            }
+            _ => return None,
+        };
+        let is_bottom = matches!(heap, A::NoFunc | A::NoExtern | A::None | A::NoExn);
+        match (heap, nullable) {
+            (A::Func | A::Extern | A::Any | A::Exn, true) => Some(self.constant(Const::I32(1))),
+            (_, false) if is_bottom => Some(self.constant(Const::I32(0))),
+            // The value's type can be more exact than the one that validation gives Wasmtime.
+            _ if is_bottom && !self.func.ty(self.top_values(1)[0]).is_defaultable() => {
+                Some(Operand { literal: Literal::Perhaps, ..self.constant(Const::I32(0)) })
+            }
+            _ => None,
+        }
     }
 
     pub fn instruction(&mut self, op: Op, operator: &Operator) -> Result<(), Declined> {
@@ -272,7 +293,7 @@ impl Parser<'_> {
         match op {
             Op::Call(callee) => {
                 self.catch();
-                if callee.throws() {
+                if self.never_returns(callee) {
                     self.close(Terminator::leave(Flow::Trap(Trap::Unreachable), &[], 0));
                 } else {
                     self.reload_fuel();
@@ -282,6 +303,16 @@ impl Parser<'_> {
             _ => {}
         }
         Ok(())
+    }
+
+    /// Wasmtime reads no further after such a call, which decides the literals that it sees.
+    fn never_returns(&self, callee: Callee) -> bool {
+        match callee {
+            Callee::Indirect { table, .. } => {
+                self.module.tables[table as usize].element_type == RefType::NULLFUNCREF
+            }
+            _ => callee.throws(),
+        }
     }
 
     /// The types of the results in the IR.
@@ -362,7 +393,7 @@ impl Parser<'_> {
         let literal = if innermost.enclosing_loop > local.arms {
             // Wasmtime has not seen the back edges yet, so it has made a block parameter.
             Literal::No
-        } else if set_dominates && self.meter.last_loop <= local.arms {
+        } else if set_dominates && self.meter.last_blind_spot <= local.arms {
             local.literal
         } else {
             Literal::Perhaps

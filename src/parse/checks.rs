@@ -32,8 +32,9 @@ pub(super) struct Meter {
     counter: Option<usize>,
     /// Billed, and not yet added to the counter.
     owed: i64,
-    /// The [`arm`](super::control::Frame::arm) of the last loop that was opened.
-    pub last_loop: u32,
+    /// The [`arm`](super::control::Frame::arm) of the last loop or `try_table` that was opened.
+    /// Wasmtime may have lost sight of a literal that was put in a local before that.
+    pub last_blind_spot: u32,
     /// Sizes that are perhaps literals and were given a check, each with its cost per unit.
     doubts: Vec<(Value, u64)>,
 }
@@ -49,7 +50,7 @@ impl Parser<'_> {
     }
 
     pub fn enter_loop(&mut self) {
-        self.meter.last_loop = self.arms;
+        self.meter.last_blind_spot = self.arms;
         self.check();
     }
 

@@ -61,6 +61,8 @@ impl Parser<'_> {
                 let handlers = self.handlers_in(try_table)?;
                 self.open(Kind::Block, try_table.ty)?;
                 self.top().handlers = Some(handlers.into());
+                // In Wasmtime a clause that no call reaches still branches, with zero in each local.
+                self.meter.last_blind_spot = self.arms;
             }
             Operator::Else => self.open_else(),
             Operator::End => self.end(),
