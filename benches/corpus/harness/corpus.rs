@@ -25,6 +25,8 @@ pub enum Suite {
     Holdout,
     /// The same with loops of 3 to 20 iterations
     Short,
+    /// Programs that spend their time on virtual calls, callbacks and tagged values
+    Dispatch,
     /// The remaining WASI commands: a component, and two that take minutes to compile
     Others,
 }
@@ -86,10 +88,14 @@ impl Entry {
         let expected: RunJson =
             serde_json::from_slice(&read(&path)?).with_context(|| path.display().to_string())?;
         let name = folder.file_name().unwrap_or_default().to_string_lossy().into_owned();
-        let has_source = |kind| Path::new(&format!("{SOURCES}/kernels/{name}.{kind}")).exists();
+        let has_source = |folder| {
+            let exists = |kind| Path::new(&format!("{SOURCES}/{folder}/{name}.{kind}")).exists();
+            ["c", "cpp", "go", "rs"].into_iter().any(exists)
+        };
         let suite = match name.as_str() {
             name if PROGRAMS.contains(&name) => Suite::Programs,
-            _ if has_source("c") || has_source("rs") => Suite::Kernels,
+            _ if has_source("kernels") => Suite::Kernels,
+            _ if has_source("dispatch") => Suite::Dispatch,
             name if let Some((stem, build)) = name.rsplit_once('-')
                 && Path::new(&format!("{SOURCES}/holdout/{stem}.c")).exists() =>
             {

@@ -4,6 +4,7 @@ mod compile;
 mod contest;
 mod corpus;
 mod peers;
+mod rivals;
 mod round_trip;
 mod speed;
 mod verify;
@@ -23,6 +24,7 @@ use speed::Column;
 /// Modes:
 ///   speed       speed-up over stock at each setting (the default)
 ///   peers       the C kernels beside other engines and native code
+///   rivals      the dispatch suite beside `-C inlining=y` and `wasm-opt -O3`, and through `opt`
 ///   verify      expected outputs through both back ends, and the functions declined
 ///   round-trip  fuel and code size after a trip through the IR with no passes
 ///   compile     time and peak memory of compilation, against stock's
@@ -58,6 +60,7 @@ struct Flags {
 enum Mode {
     Speed,
     Peers,
+    Rivals,
     Verify,
     RoundTrip,
     Compile,
@@ -83,6 +86,23 @@ fn geometric_mean(ratios: &[f64]) -> f64 {
     (ratios.iter().map(|ratio| ratio.ln()).sum::<f64>() / ratios.len() as f64).exp()
 }
 
+/// Prints each row as it comes, and then the mean of each column.
+fn print_speed_ups<'a>(
+    corner: &str,
+    titles: &[&str],
+    rows: impl Iterator<Item = (&'a Entry, Vec<f64>)>,
+) {
+    let ratios = |row: &[f64]| String::from_iter(row.iter().map(|ratio| format!("{ratio:>11.2}")));
+    println!("{corner:20}{}", String::from_iter(titles.iter().map(|title| format!("{title:>11}"))));
+    let mut columns = vec![Vec::new(); titles.len()];
+    for (entry, row) in rows {
+        println!("{:20}{}", entry.name, ratios(&row));
+        columns.iter_mut().zip(row).for_each(|(column, ratio)| column.push(ratio));
+    }
+    let means = Vec::from_iter(columns.iter().map(|column| geometric_mean(column)));
+    println!("{:20}{}", "  geometric mean", ratios(&means));
+}
+
 fn measure(flags: &Flags) -> Result<()> {
     if let Some(compiler) = flags.child {
         return compile::child(compiler, flags);
@@ -95,6 +115,7 @@ fn measure(flags: &Flags) -> Result<()> {
         _ if !names.is_empty() => Suite::value_variants(),
         Mode::Speed => &[Suite::Kernels, Suite::Programs],
         Mode::Peers => &[Suite::Kernels],
+        Mode::Rivals => &[Suite::Dispatch],
         Mode::RoundTrip => &[Suite::Programs],
         Mode::Verify | Mode::Compile => &[Suite::Programs, Suite::Others],
     };
@@ -104,6 +125,7 @@ fn measure(flags: &Flags) -> Result<()> {
     let print_table = match mode {
         Mode::Speed => speed::print_table,
         Mode::Peers => peers::print_table,
+        Mode::Rivals => rivals::print_table,
         Mode::Verify => verify::print_table,
         Mode::RoundTrip => round_trip::print_table,
         Mode::Compile => compile::print_table,

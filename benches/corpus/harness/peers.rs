@@ -18,30 +18,18 @@ use rustix::process::{Pid, WaitId, WaitIdOptions, waitid};
 use crate::contest::mean_times;
 use crate::corpus::{Entry, SOURCES, cached_stock, root};
 use crate::speed::Column;
-use crate::{Failures, Flags, geometric_mean};
+use crate::{Failures, Flags, print_speed_ups};
 
 /// "simd" is the output of `hoist opt --enable simd`.
 const TITLES: [&str; 10] =
     ["stock", "hoist", "hoist 128", "simd", "V8", "V8 simd", "Wasmer", "wasm2c", "clang", "Polly"];
 
 pub fn print_table(entries: &[Entry], flags: &Flags, failures: &mut Failures) {
-    let print_row = |title: &str, cells: Vec<String>| {
-        println!(
-            "{title:20}{}",
-            cells.iter().map(|cell| format!("{cell:>10}")).collect::<String>()
-        );
-    };
-    let ratios = |ratios: &[f64]| ratios.iter().map(|ratio| format!("{ratio:.2}")).collect();
-    print_row("", TITLES.map(String::from).into());
-    let mut rows = Vec::new();
-    for entry in entries.iter().filter(|entry| entry.module_path(true).exists()) {
-        if let Some(row) = failures.catch(entry, "beside its peers", race(entry, flags)) {
-            print_row(&entry.name, ratios(&row));
-            rows.push(row);
-        }
-    }
-    let mean = |column: usize| geometric_mean(&Vec::from_iter(rows.iter().map(|row| row[column])));
-    print_row("  geometric mean", ratios(&Vec::from_iter((0..TITLES.len()).map(mean))));
+    let rows =
+        entries.iter().filter(|entry| entry.module_path(true).exists()).filter_map(|entry| {
+            Some((entry, failures.catch(entry, "beside its peers", race(entry, flags))?))
+        });
+    print_speed_ups("", &TITLES, rows);
 }
 
 /// The commands for the last six titles.
