@@ -227,6 +227,23 @@ fn the_host_meddles_at_yields_but_not_visibly_in_epoch_callbacks() {
 }
 
 #[test]
+fn the_host_keeps_out_of_a_collection_that_yields() {
+    let module = r#"(module
+        (type $bulk (array (mut v128))) (type $links (array (mut (ref null $bulk))))
+        (global $kept (export "kept") (mut (ref null $links)) (ref.null $links))
+        (func (export "churn") (param $n i32) (result i32)
+          (loop $next
+            (global.set $kept
+              (array.new $links (array.new_default $bulk (i32.const 900)) (i32.const 4)))
+            (br_if $next (local.tee $n (i32.sub (local.get $n) (i32.const 1)))))
+          (array.len (array.get $links (global.get $kept) (i32.const 0)))))"#;
+    let mut plan = plan_at(Setting::Fuel);
+    plan.calls = vec!["churn 12".into()];
+    let subjects = [Subject::Native(Options::default())];
+    assert!(check(module.as_bytes(), &subjects, &plan, |_, _, _| {}).unwrap().yields > 0);
+}
+
+#[test]
 fn epoch_callbacks_grow_a_memory_whose_size_the_guest_never_asks() {
     // The changed module stands in for one that has kept something of the memory's shape.
     let module = |code| format!(r#"(module (memory (export "m") 1) (func (export "f") {code}))"#);

@@ -159,16 +159,23 @@ fn drive(
     let store = &raw mut *store;
     // SAFETY: the pointer comes from a borrow that outlasts the call.
     let mut call = pin!(function.call_async(unsafe { &mut *store }, args, results));
-    let mut yields = 0;
+    let (mut yields, mut last_fuel) = (0, None);
     while cancel_at.is_none_or(|at| yields < at.get()) {
         if let Poll::Ready(result) = call.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
             return (Some(result), yields);
         }
-        yields += 1;
-        // SAFETY: this aliases the call's borrow, but is gone before the call runs again. The call
-        // waits in the runtime's `out_of_gas`, around which a hook may do all that is done here.
-        // No Wasm is entered, and nothing is allocated on the GC heap.
-        at_yield(unsafe { &mut *store }.as_context_mut());
+        // SAFETY: this aliases the call's borrow, but is gone before the call runs again. For more
+        // than a reading of the fuel, the call waits in the runtime's `out_of_gas`, around which a
+        // hook may do all that is done here, or in a collection that has only listed the stack's
+        // roots. No Wasm is entered, and nothing is allocated on the GC heap.
+        let store = unsafe { &mut *store };
+        // The collector yields between its steps too, with no fuel spent in between. After the
+        // first of them, touching the store or dropping the call corrupts the heap.
+        let fuel = store.get_fuel().ok();
+        if mem::replace(&mut last_fuel, fuel) != fuel {
+            yields += 1;
+            at_yield(store.as_context_mut());
+        }
     }
     (None, yields)
 }
