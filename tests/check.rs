@@ -279,7 +279,7 @@ fn counts_the_functions_and_loops_that_were_entered() {
 fn bisecting_names_the_step_with_which_a_fault_begins() {
     let sum = |n| format!("(i32.add (i32.const {n}) (i32.const {n}))");
     let module = format!(
-        "(module (func (result i32) {}) (func (result i32 i32 i32) {} {} {}))",
+        r#"(func (export "a") (result i32) {}) (func (export "b") (result i32 i32 i32) {} {} {})"#,
         sum(1),
         sum(2),
         sum(3),

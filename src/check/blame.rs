@@ -59,7 +59,7 @@ pub fn bisect(report: &Report, mut fails: impl FnMut(Limit) -> Result<bool>) -> 
     let mut steps = Vec::new();
     for function in &report.functions {
         let done = function.remarks.iter().filter(|remark| remark.verdict == Verdict::Done);
-        let limits = (1..).map(|steps| Limit { function: function.offset, steps });
+        let limits = (1..=function.steps).map(|steps| Limit { function: function.offset, steps });
         steps.extend(limits.zip(done).map(|(limit, remark)| (limit, function, remark)));
     }
     steps.sort_by_key(|(limit, ..)| limit.function);

@@ -37,7 +37,7 @@ impl NewCode {
     }
 
     fn body<'a>(&'a self, module: &CoreModule<'a>, function: u32) -> &'a [u8] {
-        self.changed.get(&function).map_or_else(|| module.body(function).as_bytes(), |body| body)
+        self.changed.get(&function).map_or(module.body(function).as_bytes(), Vec::as_slice)
     }
 
     /// The contents of a section with an entry for each function that stays.
