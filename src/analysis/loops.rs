@@ -131,6 +131,16 @@ impl Loops {
         self.of(block).is_some_and(nested)
     }
 
+    /// Its blocks and those of the loops in it, with the header first.
+    pub fn all_blocks(&self, this: Loop) -> Vec<Block> {
+        let (mut blocks, mut pending) = (Vec::new(), vec![this]);
+        while let Some(this) = pending.pop() {
+            pending.extend(self.children(this));
+            blocks.extend(self.own_blocks(this));
+        }
+        blocks
+    }
+
     /// Its blocks that are in no nested loop, in reverse postorder, so the header is first.
     pub fn own_blocks(&self, this: Loop) -> &[Block] {
         &self.loops[this].own_blocks

@@ -186,6 +186,8 @@ pub struct BlockData {
     pub cold: bool,
     /// It heads a loop that versioning has made, or has left only a few iterations.
     pub settled: bool,
+    /// It heads one of two versions of a nest, and should share no register with the other.
+    pub forked: bool,
     /// The offset in the input of the operator that opens it. Remarks name a loop by this.
     pub offset: u32,
 }
@@ -292,6 +294,7 @@ impl Function {
             terminator,
             cold: false,
             settled: false,
+            forked: false,
             offset,
         })
     }

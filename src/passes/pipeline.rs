@@ -2,7 +2,7 @@
 
 use super::cleanup::{dead_code, flow, simplify};
 use super::loops::{canonical, hoist, rotate, sink};
-use super::machine::{bounds, charges, divide, polls, shape};
+use super::machine::{bounds, charges, divide, polls, shape, split};
 use super::program::{bind, globals, inline, multiply, thread};
 use super::{Context, Outcome, landings, layout, version};
 use crate::analysis::{Cfg, verify};
@@ -61,8 +61,8 @@ const PIPELINE: &[(&str, Run, When, Form)] = &[
     ("unroll",    version::unroll::run, Vectors, CanonicalLoops),
     ("unroll",    version::unroll::run, Again, CanonicalLoops),
     ("hoist",     hoist::run,       Looping,  CanonicalLoops),
-    ("vectorize", version::vectorize, Vectors, CanonicalLoops),
     ("ahead",     version::look_ahead, Vectors, CanonicalLoops),
+    ("vectorize", version::vectorize, Vectors, CanonicalLoops),
     ("version",   version::run,     Looping,  CanonicalLoops),
     ("flow",      flow::run,        Looping,  Any),
     ("simplify",  simplify::run,    Looping,  Any),
@@ -78,6 +78,7 @@ const PIPELINE: &[(&str, Run, When, Form)] = &[
     ("shape",     shape::run,       Native,   Any),
     ("dead-code", dead_code::run,   Native,   Any),
     ("flow",      flow::run,        Metered,  Any),
+    ("split",     split::run,       Native,   Any),
 
     ("landings",  landings::run,    Required, Any),
     ("layout",    layout::order,    Always,   Any),

@@ -166,6 +166,51 @@ EXPORT void lags(float *out, const float *x, int lags, int n) {
   }
 }
 
+// Short, middling and long windows each take another version.
+//; call: window 28000 0 1000 40 3
+//; call: window 28000 0 1000 40 63
+//; call: window 28000 0 1000 20 401
+//; call: window 100 0 1000 40 63
+//; call: window 28000 65400 1000 40 63
+//;   traps: MemoryOutOfBounds
+//; expect: sandbox window ahead does 16 iterations of the loop around it
+//; expect: sandbox window vectorize does at once
+EXPORT void window(int *out, const short *in, const short *weights, int m, int n) {
+  for (int i = 0; i < m; i++) {
+    int sum = 0;
+    for (int k = 0; k < n; k++) sum += weights[k] * in[i + k];
+    out[i] = sum;
+  }
+}
+
+//; call: totals 28000 0 5 70
+//; expect: default totals ahead refuses the inner loop itself goes better
+//; expect: default totals split never its own inputs
+EXPORT void totals(int *out, const int *a, int m, int n) {
+  for (int i = 0; i < m; i++) {
+    int sum = 0;
+    for (int j = 0; j < n; j++) sum += a[i * n + j] * a[j];
+    out[i] = sum;
+  }
+}
+
+// The test for a short inner loop stands before all three loops.
+//; call: product 28000 8192 8400 3 5 4
+//; call: product 28000 8192 8400 2 19 60
+//; call: product 8500 8192 8400 3 19 60
+//; call: product 65300 8192 8400 4 19 60
+//;   traps: MemoryOutOfBounds
+//; expect: default product ahead does iterations of the loop around it
+//; expect: default product split does its own inputs
+EXPORT void product(float *c, const float *a, const float *b, int rows, int columns, int n) {
+  for (int i = 0; i < rows; i++)
+    for (int j = 0; j < columns; j++) {
+      float sum = 0;
+      for (int k = 0; k < n; k++) sum += a[i * n + k] * b[k * columns + j];
+      c[i * columns + j] = sum;
+    }
+}
+
 //; call: in_place 8192 4 30
 //; expect: default in_place ahead refuses stores
 EXPORT void in_place(float *a, int m, int n) {

@@ -53,6 +53,24 @@
 ;; call: lags 28000 8192 21 70
 ;; call: lags 28000 8192 45 44
 ;; expect: sandbox lags ahead does 16 iterations of the loop around it
+;; call: window 28000 0 1000 40 3
+;; call: window 28000 0 1000 40 63
+;; call: window 28000 0 1000 20 401
+;; call: window 100 0 1000 40 63
+;; call: window 28000 65400 1000 40 63
+;;   traps: MemoryOutOfBounds
+;; expect: sandbox window ahead does 16 iterations of the loop around it
+;; expect: sandbox window vectorize does at once
+;; call: totals 28000 0 5 70
+;; expect: default totals ahead refuses the inner loop itself goes better
+;; expect: default totals split never its own inputs
+;; call: product 28000 8192 8400 3 5 4
+;; call: product 28000 8192 8400 2 19 60
+;; call: product 8500 8192 8400 3 19 60
+;; call: product 65300 8192 8400 4 19 60
+;;   traps: MemoryOutOfBounds
+;; expect: default product ahead does iterations of the loop around it
+;; expect: default product split does its own inputs
 ;; call: in_place 8192 4 30
 ;; expect: default in_place ahead refuses stores
 (module $module.wasm
@@ -63,6 +81,7 @@
  (type (;4;) (func (param i32 i32 i32 i32)))
  (type (;5;) (func (param i32 i32 i32) (result i32)))
  (type (;6;) (func (param i32 i32 i32 i32 i32)))
+ (type (;7;) (func (param i32 i32 i32 i32 i32 i32)))
  (memory (;0;) 1)
  (global $__stack_pointer (;0;) (mut i32) i32.const 5120)
  (export "memory" (memory 0))
@@ -85,6 +104,9 @@
  (export "rows" (func $rows))
  (export "columns" (func $columns))
  (export "lags" (func $lags))
+ (export "window" (func $window))
+ (export "totals" (func $totals))
+ (export "product" (func $product))
  (export "in_place" (func $in_place))
  (func $fill (;0;) (type 0) (param i32 i32 i32)
   (local i32 i32 i32 i32)
@@ -2126,7 +2148,494 @@
    end
   end
  )
- (func $in_place (;19;) (type 0) (param i32 i32 i32)
+ (func $window (;19;) (type 6) (param i32 i32 i32 i32 i32)
+  (local i32 i32 i32 i32 i32 i32 i32 i32 i32)
+  block ;; label = @1
+   local.get 3
+   i32.const 1
+   i32.lt_s
+   br_if 0 (;@1;)
+   local.get 4
+   i32.const 2147483644
+   i32.and
+   local.set 5
+   local.get 4
+   i32.const 3
+   i32.and
+   local.set 6
+   i32.const 0
+   local.set 7
+   local.get 4
+   i32.const 1
+   i32.lt_s
+   local.set 8
+   local.get 4
+   i32.const 4
+   i32.lt_u
+   local.set 9
+   loop ;; label = @2
+    i32.const 0
+    local.set 10
+    block ;; label = @3
+     local.get 8
+     br_if 0 (;@3;)
+     i32.const 0
+     local.set 11
+     i32.const 0
+     local.set 10
+     block ;; label = @4
+      local.get 9
+      br_if 0 (;@4;)
+      i32.const 0
+      local.set 4
+      i32.const 0
+      local.set 11
+      i32.const 0
+      local.set 10
+      loop ;; label = @5
+       local.get 1
+       local.get 4
+       i32.add
+       local.tee 12
+       i32.const 6
+       i32.add
+       i32.load16_s
+       local.get 2
+       local.get 4
+       i32.add
+       local.tee 13
+       i32.const 6
+       i32.add
+       i32.load16_s
+       i32.mul
+       local.get 12
+       i32.const 4
+       i32.add
+       i32.load16_s
+       local.get 13
+       i32.const 4
+       i32.add
+       i32.load16_s
+       i32.mul
+       local.get 12
+       i32.const 2
+       i32.add
+       i32.load16_s
+       local.get 13
+       i32.const 2
+       i32.add
+       i32.load16_s
+       i32.mul
+       local.get 12
+       i32.load16_s
+       local.get 13
+       i32.load16_s
+       i32.mul
+       local.get 10
+       i32.add
+       i32.add
+       i32.add
+       i32.add
+       local.set 10
+       local.get 4
+       i32.const 8
+       i32.add
+       local.set 4
+       local.get 5
+       local.get 11
+       i32.const 4
+       i32.add
+       local.tee 11
+       i32.ne
+       br_if 0 (;@5;)
+      end
+     end
+     local.get 6
+     i32.eqz
+     br_if 0 (;@3;)
+     local.get 11
+     i32.const 1
+     i32.shl
+     local.set 4
+     local.get 6
+     local.set 12
+     loop ;; label = @4
+      local.get 1
+      local.get 4
+      i32.add
+      i32.load16_s
+      local.get 2
+      local.get 4
+      i32.add
+      i32.load16_s
+      i32.mul
+      local.get 10
+      i32.add
+      local.set 10
+      local.get 4
+      i32.const 2
+      i32.add
+      local.set 4
+      local.get 12
+      i32.const -1
+      i32.add
+      local.tee 12
+      br_if 0 (;@4;)
+     end
+    end
+    local.get 0
+    local.get 7
+    i32.const 2
+    i32.shl
+    i32.add
+    local.get 10
+    i32.store
+    local.get 1
+    i32.const 2
+    i32.add
+    local.set 1
+    local.get 7
+    i32.const 1
+    i32.add
+    local.tee 7
+    local.get 3
+    i32.ne
+    br_if 0 (;@2;)
+   end
+  end
+ )
+ (func $totals (;20;) (type 4) (param i32 i32 i32 i32)
+  (local i32 i32 i32 i32 i32 i32 i32 i32 i32 i32)
+  block ;; label = @1
+   local.get 2
+   i32.const 1
+   i32.lt_s
+   br_if 0 (;@1;)
+   local.get 3
+   i32.const 2
+   i32.shl
+   local.set 4
+   local.get 3
+   i32.const 2147483644
+   i32.and
+   local.set 5
+   local.get 3
+   i32.const 3
+   i32.and
+   local.set 6
+   i32.const 0
+   local.set 7
+   local.get 3
+   i32.const 1
+   i32.lt_s
+   local.set 8
+   local.get 3
+   i32.const 4
+   i32.lt_u
+   local.set 9
+   i32.const 0
+   local.set 10
+   loop ;; label = @2
+    i32.const 0
+    local.set 11
+    block ;; label = @3
+     local.get 8
+     br_if 0 (;@3;)
+     i32.const 0
+     local.set 12
+     i32.const 0
+     local.set 11
+     block ;; label = @4
+      local.get 9
+      br_if 0 (;@4;)
+      i32.const 0
+      local.set 12
+      local.get 1
+      local.set 3
+      i32.const 0
+      local.set 11
+      loop ;; label = @5
+       local.get 3
+       i32.const 12
+       i32.add
+       i32.load
+       local.get 3
+       local.get 7
+       i32.add
+       local.tee 13
+       i32.const 12
+       i32.add
+       i32.load
+       i32.mul
+       local.get 3
+       i32.const 8
+       i32.add
+       i32.load
+       local.get 13
+       i32.const 8
+       i32.add
+       i32.load
+       i32.mul
+       local.get 3
+       i32.const 4
+       i32.add
+       i32.load
+       local.get 13
+       i32.const 4
+       i32.add
+       i32.load
+       i32.mul
+       local.get 3
+       i32.load
+       local.get 13
+       i32.load
+       i32.mul
+       local.get 11
+       i32.add
+       i32.add
+       i32.add
+       i32.add
+       local.set 11
+       local.get 3
+       i32.const 16
+       i32.add
+       local.set 3
+       local.get 5
+       local.get 12
+       i32.const 4
+       i32.add
+       local.tee 12
+       i32.ne
+       br_if 0 (;@5;)
+      end
+     end
+     local.get 6
+     i32.eqz
+     br_if 0 (;@3;)
+     local.get 1
+     local.get 12
+     i32.const 2
+     i32.shl
+     i32.add
+     local.set 3
+     local.get 6
+     local.set 13
+     loop ;; label = @4
+      local.get 3
+      i32.load
+      local.get 3
+      local.get 7
+      i32.add
+      i32.load
+      i32.mul
+      local.get 11
+      i32.add
+      local.set 11
+      local.get 3
+      i32.const 4
+      i32.add
+      local.set 3
+      local.get 13
+      i32.const -1
+      i32.add
+      local.tee 13
+      br_if 0 (;@4;)
+     end
+    end
+    local.get 0
+    local.get 10
+    i32.const 2
+    i32.shl
+    i32.add
+    local.get 11
+    i32.store
+    local.get 7
+    local.get 4
+    i32.add
+    local.set 7
+    local.get 10
+    i32.const 1
+    i32.add
+    local.tee 10
+    local.get 2
+    i32.ne
+    br_if 0 (;@2;)
+   end
+  end
+ )
+ (func $product (;21;) (type 7) (param i32 i32 i32 i32 i32 i32)
+  (local i32 i32 i32 i32 i32 i32 i32 i32 i32 i32 i32 i32 f32 i32 i32 i32)
+  block ;; label = @1
+   local.get 3
+   i32.const 1
+   i32.lt_s
+   br_if 0 (;@1;)
+   local.get 4
+   i32.const 3
+   i32.shl
+   local.set 6
+   local.get 4
+   i32.const 2
+   i32.shl
+   local.set 7
+   local.get 5
+   i32.const 2
+   i32.shl
+   local.set 8
+   local.get 5
+   i32.const 2147483646
+   i32.and
+   local.set 9
+   local.get 5
+   i32.const 1
+   i32.and
+   local.set 10
+   i32.const 0
+   local.set 11
+   local.get 1
+   local.set 12
+   loop ;; label = @2
+    block ;; label = @3
+     local.get 4
+     i32.const 1
+     i32.lt_s
+     br_if 0 (;@3;)
+     local.get 0
+     local.get 11
+     local.get 4
+     i32.mul
+     i32.const 2
+     i32.shl
+     i32.add
+     local.set 13
+     local.get 1
+     local.get 11
+     local.get 5
+     i32.mul
+     i32.const 2
+     i32.shl
+     i32.add
+     local.set 14
+     i32.const 0
+     local.set 15
+     local.get 2
+     local.set 16
+     loop ;; label = @4
+      local.get 15
+      i32.const 2
+      i32.shl
+      local.set 17
+      f32.const 0x0p+0 (;=0;)
+      local.set 18
+      block ;; label = @5
+       local.get 5
+       i32.const 1
+       i32.lt_s
+       br_if 0 (;@5;)
+       i32.const 0
+       local.set 19
+       block ;; label = @6
+        local.get 5
+        i32.const 1
+        i32.eq
+        br_if 0 (;@6;)
+        local.get 16
+        local.set 20
+        local.get 12
+        local.set 21
+        loop ;; label = @7
+         local.get 18
+         local.get 21
+         f32.load
+         local.get 20
+         f32.load
+         f32.mul
+         f32.add
+         local.get 21
+         i32.const 4
+         i32.add
+         f32.load
+         local.get 20
+         local.get 7
+         i32.add
+         f32.load
+         f32.mul
+         f32.add
+         local.set 18
+         local.get 20
+         local.get 6
+         i32.add
+         local.set 20
+         local.get 21
+         i32.const 8
+         i32.add
+         local.set 21
+         local.get 9
+         local.get 19
+         i32.const 2
+         i32.add
+         local.tee 19
+         i32.ne
+         br_if 0 (;@7;)
+        end
+       end
+       local.get 10
+       i32.eqz
+       br_if 0 (;@5;)
+       local.get 18
+       local.get 14
+       local.get 19
+       i32.const 2
+       i32.shl
+       i32.add
+       f32.load
+       local.get 2
+       local.get 17
+       i32.add
+       local.get 19
+       local.get 4
+       i32.mul
+       i32.const 2
+       i32.shl
+       i32.add
+       f32.load
+       f32.mul
+       f32.add
+       local.set 18
+      end
+      local.get 13
+      local.get 17
+      i32.add
+      local.get 18
+      f32.store
+      local.get 16
+      i32.const 4
+      i32.add
+      local.set 16
+      local.get 15
+      i32.const 1
+      i32.add
+      local.tee 15
+      local.get 4
+      i32.ne
+      br_if 0 (;@4;)
+     end
+    end
+    local.get 12
+    local.get 8
+    i32.add
+    local.set 12
+    local.get 11
+    i32.const 1
+    i32.add
+    local.tee 11
+    local.get 3
+    i32.ne
+    br_if 0 (;@2;)
+   end
+  end
+ )
+ (func $in_place (;22;) (type 0) (param i32 i32 i32)
   (local i32 i32 i32 i32 i32 i32 i32 f32 i32 i32)
   block ;; label = @1
    local.get 1

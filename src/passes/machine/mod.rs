@@ -5,3 +5,4 @@ pub mod charges;
 pub mod divide;
 pub mod polls;
 pub mod shape;
+pub mod split;

@@ -4,6 +4,7 @@
 
 use super::plan::Plan;
 use super::streams::{Member, Stream};
+use super::vector::ahead::AheadPlan;
 use super::vector::round_cost;
 use crate::ir::{Function, Op, Type};
 use crate::target::Target;
@@ -19,6 +20,8 @@ const SHADOW: u64 = 4;
 const WARM_UP: u64 = 4;
 /// What it costs to check and take a result that was computed ahead.
 const TAKING_COST: u64 = 120;
+/// From this many rounds on, an inner loop in vectors does better than looking ahead.
+const RIVALS_ROUNDS: u64 = 10;
 
 /// Refuses a plan that would not pay, or else keeps its guard away from short runs of the loop.
 pub fn weigh(plan: &mut Plan, func: &Function, target: &Target) -> Result<(), &'static str> {
@@ -92,9 +95,22 @@ pub fn weigh_vectors(plan: &mut Plan) -> Result<(), &'static str> {
 /// As [`weigh`], for a plan that looks ahead.
 pub fn weigh_ahead(plan: &mut Plan) -> Result<(), &'static str> {
     plan.fewest_iterations = (TAKING_COST + 2 * guard_cost(plan)).div_ceil(plan.size);
-    if plan.known_trips.is_some_and(|trips| trips < plan.fewest_iterations) {
+    if plan.known_trips.or(plan.most_iterations).is_some_and(|most| most < plan.fewest_iterations) {
         return Err("the loop is too short to pay for a guard");
     }
+    Ok(())
+}
+
+/// Leaves a plan that looks ahead only the runs that would be short for `rival`, which has the
+/// inner loop itself in vectors and pays for its guard, its total and its remainder in each run.
+pub fn weigh_against(plan: &mut Plan, rival: &Plan) -> Result<(), &'static str> {
+    let most = RIVALS_ROUNDS * rival.unroll;
+    if !plan.ahead.as_ref().is_some_and(AheadPlan::loads_whole_vectors)
+        || plan.known_trips.is_some_and(|trips| trips > most || trips % rival.unroll == 0)
+    {
+        return Err("the inner loop itself goes better into vectors");
+    }
+    plan.most_iterations = Some(most);
     Ok(())
 }
 

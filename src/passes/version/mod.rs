@@ -46,6 +46,7 @@ use super::loops::canonical::Nests;
 use super::{Context, Outcome};
 use crate::analysis::{Cfg, Loop, Loops};
 use crate::ir::Function;
+use crate::target::MemoryLayout;
 use plan::Plan;
 use vector::ahead::Nest;
 
@@ -53,6 +54,8 @@ use vector::ahead::Nest;
 const GROWTH_BUDGET: usize = 20_000;
 
 type Refusal = &'static str;
+
+const NO_VECTORS: Refusal = "the target has no vectors";
 
 pub fn run(func: &mut Function, cx: &mut Context) -> Outcome {
     version_leaves(func, cx, false, |plan, Site { func, cfg, .. }, cx| {
@@ -63,22 +66,34 @@ pub fn run(func: &mut Function, cx: &mut Context) -> Outcome {
 
 /// See [`vector`].
 pub fn vectorize(func: &mut Function, cx: &mut Context) -> Outcome {
-    let Some(vectors) = cx.target.vectors else { return Ok(()) };
-    version_leaves(func, cx, true, |plan, Site { func, cfg, .. }, cx| {
-        vector::plan(func, cfg, plan, &vectors)?;
-        cx.gate.unless_eager(cost::weigh_vectors(plan))
-    })
+    version_leaves(func, cx, true, plan_vectors)
+}
+
+fn plan_vectors(plan: &mut Plan, site: Site, cx: &Context) -> Result<(), Refusal> {
+    vector::plan(site.func, site.cfg, plan, &cx.target.vectors.ok_or(NO_VECTORS)?)?;
+    cx.gate.unless_eager(cost::weigh_vectors(plan))
 }
 
 /// See [`vector::ahead`].
 pub fn look_ahead(func: &mut Function, cx: &mut Context) -> Outcome {
-    let Some(vectors) = cx.target.vectors else { return Ok(()) };
-    version_leaves(func, cx, false, |plan, Site { func, cfg, loops, nests, this }, cx| {
-        let outer = loops.parent(this).filter(|&outer| nests.is_small(outer));
-        let nest = Nest::new(func, cfg, loops, outer.ok_or("no small loop is around it")?, this)?;
-        vector::ahead::plan(func, cfg, plan, nest, &vectors)?;
-        cx.gate.unless_eager(cost::weigh_ahead(plan))
-    })
+    version_leaves(
+        func,
+        cx,
+        false,
+        |plan, site @ Site { func, cfg, loops, nests, this, .. }, cx| {
+            let outer = loops.parent(this).filter(|&outer| nests.is_small(outer));
+            let outer = outer.ok_or("no small loop is around it")?;
+            let nest = Nest::new(func, cfg, (loops, nests), outer, this)?;
+            vector::ahead::plan(func, cfg, plan, nest, &cx.target.vectors.ok_or(NO_VECTORS)?)?;
+            let rival = site
+                .plan(true)
+                .and_then(|mut plan| plan_vectors(&mut plan, site, cx).map(|()| plan));
+            if let Ok(rival) = rival {
+                cost::weigh_against(plan, &rival)?;
+            }
+            cx.gate.unless_eager(cost::weigh_ahead(plan))
+        },
+    )
 }
 
 /// A leaf loop, and what is known around it.
@@ -88,7 +103,15 @@ struct Site<'a> {
     cfg: &'a Cfg,
     loops: &'a Loops,
     nests: &'a Nests,
+    layouts: &'a [MemoryLayout],
     this: Loop,
+}
+
+impl Site<'_> {
+    fn plan(self, presumes_steady: bool) -> Result<Plan, Refusal> {
+        let Site { func, cfg, loops, layouts, this, .. } = self;
+        Plan::new(func, cfg, loops.own_blocks(this), layouts, presumes_steady)
+    }
 }
 
 /// Versions each leaf loop whose plan `complete` can give a fast copy.
@@ -111,8 +134,9 @@ fn version_leaves(
         } else if growth > GROWTH_BUDGET {
             Err("the function has grown enough")
         } else {
-            let site = Site { func, cfg: &cfg, loops: &loops, nests: &nests, this };
-            Plan::new(func, &cfg, loops.own_blocks(this), &layouts, presumes_steady)
+            let site =
+                Site { func, cfg: &cfg, loops: &loops, nests: &nests, layouts: &layouts, this };
+            site.plan(presumes_steady)
                 .and_then(|mut plan| complete(&mut plan, site, cx).map(|()| plan))
         };
         match plan {

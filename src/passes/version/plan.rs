@@ -47,6 +47,8 @@ pub struct Plan {
     pub counter_step: u64,
     /// Fewer iterations than this are left to the slow copy, before most of the guard has run.
     pub fewest_iterations: u64,
+    /// More than this are left to a later pass.
+    pub most_iterations: Option<u64>,
     /// How many iterations the slow copy runs before the guard is first tried.
     pub warm_up: u64,
     /// Whether the slow copy hands back to the guard. If not, it finishes what one strip leaves.
@@ -93,6 +95,7 @@ impl Plan {
             unroll: 1,
             counter_step: 1,
             fewest_iterations: 0,
+            most_iterations: None,
             warm_up: 0,
             resumes: true,
             size: size as u64,

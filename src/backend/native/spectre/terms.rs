@@ -190,6 +190,7 @@ impl Terms {
             (_, InstructionData::IntCompare { cond, .. }) => Node::Compare(cond, a, b),
             (Iadd, _) => binary(Binary::Add),
             (Isub, _) => binary(Binary::Sub),
+            (Imul, _) if self.constant(b) == Some(1) => self[a],
             (Imul, _) => binary(Binary::Mul),
             (Umulhi, _) if bits == 64 => binary(Binary::MulHigh),
             (Udiv, _) => binary(Binary::Div),

@@ -21,7 +21,7 @@ struct Scene {
 
 impl Body<'_, '_> {
     pub(super) fn sweep(&mut self) -> String {
-        let twice = self.dice.one_in(10).then(|| self.open(Trips::Constant(2)));
+        let twice = self.dice.one_in(6).then(|| self.open(Trips::Constant(2)));
         let code = match self.dice.below(8) {
             0..5 => self.flat(),
             5 => self.blocks(),

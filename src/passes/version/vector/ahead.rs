@@ -27,6 +27,7 @@ use super::steps::{Lane, Program, Steps};
 use super::{offset_from_carried, read_body, round_cost};
 use crate::analysis::{Atom, Cfg, EdgeId, Induction, Linear, Loop, Loops, Ranges};
 use crate::ir::{Addressing, Block, Function, Inst, Op, State, Type, Value};
+use crate::passes::loops::canonical::Nests;
 use crate::passes::version::Refusal;
 use crate::passes::version::plan::Plan;
 use crate::passes::version::streams::{self, Stream};
@@ -59,6 +60,19 @@ pub struct AheadPlan {
     /// If its length changes from run to run: what that test is made of, as in `inputs`.
     pub(super) varying_test: Option<Vec<(Value, Value)>>,
     pub(super) nest: Nest,
+    pub(super) fork: Fork,
+}
+
+impl AheadPlan {
+    pub fn loads_whole_vectors(&self) -> bool {
+        self.runs > SCATTERED_RUNS
+    }
+}
+
+/// The loop that gets a plain copy for short runs: the nest, or one around it.
+pub(super) struct Fork {
+    pub entry: EdgeId,
+    pub blocks: Vec<Block>,
 }
 
 /// The carried vectors and their groups that hold a variable, in the order of the runs.
@@ -90,13 +104,15 @@ impl Spread {
 pub struct Nest {
     pub(super) blocks: Vec<Block>,
     pub(super) stores: Vec<(Block, Inst)>,
+    /// The blocks of each small loop that holds it and no other loop, from the inside out.
+    shells: Vec<Vec<Block>>,
 }
 
 impl Nest {
     pub fn new(
         func: &Function,
         cfg: &Cfg,
-        loops: &Loops,
+        (loops, nests): (&Loops, &Nests),
         outer: Loop,
         inner: Loop,
     ) -> Result<Nest, Refusal> {
@@ -111,10 +127,17 @@ impl Nest {
         if !children.iter().all(|&child| loops.is_leaf(child)) {
             return Err("the loop around it holds a deeper nest");
         }
-        let mut nest = Nest { blocks: loops.own_blocks(inner).to_vec(), stores: Vec::new() };
+        let in_order = |this: Loop| {
+            let mut blocks = loops.all_blocks(this);
+            blocks.sort_unstable_by_key(|&block| cfg.rank(block));
+            blocks
+        };
+        let is_shell = |&this: &Loop| nests.is_small(this) && loops.children(this).len() == 1;
+        let shell_of = |&this: &Loop| loops.parent(this).filter(is_shell);
+        let shells = std::iter::successors(shell_of(&outer), shell_of).map(in_order).collect();
+        let mut nest = Nest { blocks: in_order(outer), stores: Vec::new(), shells };
         for &this in [outer].iter().chain(children).filter(|&&this| this != inner) {
             let blocks = loops.own_blocks(this);
-            nest.blocks.extend(blocks);
             let moves = |index| {
                 this != outer && blocks.iter().any(|&b| func.values_in(b).any(|v| v == index))
             };
@@ -134,8 +157,16 @@ impl Nest {
                 }
             }
         }
-        nest.blocks.sort_unstable_by_key(|&block| cfg.rank(block));
         Ok(nest)
+    }
+
+    /// The outermost loop before which `sums` can be evaluated: the edge into it, and its blocks.
+    fn outermost(&self, func: &Function, cfg: &Cfg, sums: &[(Value, Linear)]) -> Fork {
+        let is_used = |value| sums.iter().flat_map(|(_, sum)| &sum.terms).any(|t| t.0 == value);
+        let is_before =
+            |blocks: &&Vec<Block>| !blocks.iter().any(|&b| func.values_in(b).any(is_used));
+        let blocks = self.shells.iter().take_while(is_before).last().unwrap_or(&self.blocks);
+        Fork { entry: cfg.incoming(blocks[0])[0], blocks: blocks.clone() }
     }
 }
 
@@ -147,9 +178,15 @@ pub fn plan(
     nest: Nest,
     vectors: &Vectors,
 ) -> Result<(), Refusal> {
+    const STORES: Refusal = "the inner loop stores to a stream";
+    // This spares most loops the reading of their bodies.
+    let moving = plan.streams.iter().filter(|stream| !stream.step.is_zero());
+    if moving.flat_map(|stream| &stream.members).any(|member| member.access.kind.is_store()) {
+        return Err(STORES);
+    }
     let mut body = read_body(func, cfg, plan)?;
     if !body.stores.is_empty() {
-        return Err("the inner loop stores to a stream");
+        return Err(STORES);
     }
     if !body.leaves.is_empty() || body.exit_args.is_none() {
         return Err("the inner loop can end at any time, or leaves more than its results");
@@ -209,7 +246,7 @@ pub fn plan(
     let tested: Vec<_> = survey.inputs.drain(..).map(|(input, value, _)| (input, value)).collect();
     let first_test =
         tested.iter().map(|&(input, value)| Some((input, survey.outer.estimate_first(value)?)));
-    let first_test = first_test
+    let first_test: Vec<_> = first_test
         .collect::<Option<_>>()
         .ok_or("the inner loop's length is not known before the nest")?;
     let mut distances = Vec::new();
@@ -273,6 +310,7 @@ pub fn plan(
         pointers,
         results,
         outer_entry,
+        fork: nest.outermost(func, cfg, &first_test),
         first_test,
         varying_test: varies.then_some(tested),
         nest,

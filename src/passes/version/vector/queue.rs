@@ -1,6 +1,6 @@
 //! Carries out an [`AheadPlan`]: fills the queue, takes from it, and watches what would spoil it.
 
-use super::ahead::AheadPlan;
+use super::ahead::{AheadPlan, Fork};
 use super::body::Home;
 use super::emit::{differ, lane_of, vector_of};
 use super::forecast::{Trend, load_if_inside};
@@ -49,7 +49,7 @@ struct Memo {
 impl Build<'_> {
     pub fn look_ahead(&mut self, ahead: &AheadPlan, layouts: &[MemoryLayout]) {
         let (plan, body) = (self.plan, &ahead.body);
-        let start = self.enter_nest(ahead);
+        let start = self.fork(ahead);
         let memo = self.declare(ahead, start);
         self.dispatch();
         let length = self.read(memo.length);
@@ -128,39 +128,47 @@ impl Build<'_> {
         self.watch_stores(ahead, &memo);
     }
 
-    /// Sends short inner loops to a copy of the nest as it is now. Gives the block that enters the
-    /// nest itself.
-    fn enter_nest(&mut self, ahead: &AheadPlan) -> Block {
-        let (plan, AheadPlan { nest, outer_entry, .. }) = (self.plan, ahead);
+    /// Sends inner loops that are too short or too long to a copy of the nest as it is now. Gives
+    /// the block that enters the nest itself.
+    fn fork(&mut self, ahead: &AheadPlan) -> Block {
+        let (plan, AheadPlan { fork: Fork { entry, blocks }, outer_entry, .. }) =
+            (self.plan, ahead);
         let Some(last) =
             plan.last_exit.filter(|_| plan.known_trips.is_none() && plan.fewest_iterations > 1)
         else {
             return outer_entry.from;
         };
-        let (header, dispatch) = (nest.blocks[0], self.guard.b.block);
+        let (header, dispatch) = (blocks[0], self.guard.b.block);
         let func = &mut *self.guard.b.func;
-        let copy = Replica::new(func, &nest.blocks);
+        let copy = Replica::new(func, blocks);
         // The nest's exits are closed, so nothing after it needs mending.
-        for &block in &nest.blocks {
+        for &block in blocks {
             self.editor.place_before(header, copy.block(block));
-            func[copy.block(block)].settled = true;
             let edges = func[copy.block(block)].terminator.edges.iter_mut();
             edges.filter(|edge| edge.to == header).for_each(|edge| edge.to = copy.block(header));
         }
-        let start = split_edge(func, *outer_entry);
+        func[copy.block(plan.region.header())].settled = plan.most_iterations.is_none();
+        func[header].forked = true;
+        // A deeper nest is short of registers as it is, and copies would be spilled.
+        func[copy.block(header)].forked = entry == outer_entry;
+        let start = split_edge(func, *entry);
         self.editor.place_before(header, start);
         let plain = Edge::new(copy.block(header), &func[start].terminator.edges[0].args);
 
-        self.guard.b.block = outer_entry.from;
+        self.guard.b.block = entry.from;
         let first = ahead.first_test.iter().map(|(input, sum)| (*input, self.guard.evaluate(sum)));
         let (mut frame, test) = (first.collect(), &plan.exits[last].test);
-        let is_short = self
-            .guard
-            .within(&mut frame, |guard| test.is_nearly_done(guard, plan.fewest_iterations));
-        self.func()[outer_entry.from].terminator =
-            Terminator::branch(is_short, plain, Edge::new(start, &[]));
+        let goes_plain = self.guard.within(&mut frame, |guard| {
+            let is_short = test.is_nearly_done(guard, plan.fewest_iterations);
+            plan.most_iterations.map_or(is_short, |most| {
+                let fits = test.is_nearly_done(guard, most);
+                guard.b.compare(Cmp::Eq, is_short, fits)
+            })
+        });
+        self.func()[entry.from].terminator =
+            Terminator::branch(goes_plain, plain, Edge::new(start, &[]));
         self.guard.b.block = dispatch;
-        start
+        if entry == outer_entry { start } else { outer_entry.from }
     }
 
     /// The queue is empty at the end of `start`.
