@@ -21,7 +21,7 @@
 ;; expect: sandbox sum version does no fuel check
 ;; expect: sandbox retry vectorize does no fuel check
 (module
-  (import "host" "poke" (func $poke (param i32) (result i32)))
+  (import "host" "observe" (func $observe (param i32) (result i32)))
   (type $box (struct (field i32)))
   (type $unary (func (param i32) (result i32)))
   (memory (export "memory") 1 3)
@@ -97,7 +97,7 @@
           (block $unwind (result exnref)
             (try_table (catch_all_ref $unwind) (return (call $boxed (local.get $x))))
             (unreachable)))
-        (global.set $cleaned (call $poke (call $boxed (i32.const 9))))
+        (global.set $cleaned (call $observe (call $boxed (i32.const 9))))
         (throw_ref (local.get $held)))
       (unreachable))
     (drop))

@@ -19,7 +19,7 @@
 ;;   traps: ArrayOutOfBounds
 ;; expect: wasm aliased simplify does reused
 (module
-  (import "host" "poke" (func $poke (param i32) (result i32)))
+  (import "host" "observe" (func $observe (param i32) (result i32)))
   (type $unary (sub (func (param i32) (result i32))))
   (type $special (sub $unary (func (param i32) (result i32))))
   (type $node (sub (struct (field (mut i32)) (field (ref null $node)))))
@@ -56,7 +56,7 @@
     (local $head (ref null $node)) (local $sum i64)
     (loop $build
       (local.set $head
-        (if (result (ref $node)) (i32.and (call $poke (local.get $n)) (i32.const 1))
+        (if (result (ref $node)) (i32.and (call $observe (local.get $n)) (i32.const 1))
           (then (struct.new $node (local.get $n) (local.get $head)))
           (else (struct.new $heavy (local.get $n) (local.get $head) (i64.const 1000)))))
       (br_if $build (local.tee $n (i32.sub (local.get $n) (i32.const 1)))))
