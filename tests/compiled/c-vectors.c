@@ -217,3 +217,43 @@ EXPORT void in_place(float *a, int m, int n) {
   for (int i = 0; i < m; i++)
     for (int j = 1; j < n; j++) a[i * n + j] = a[i * n + j - 1] * 0.5f + a[i * n + j];
 }
+
+// The sum keeps the loop scalar. It lies clear of the row, in it, and half over its last element.
+//; call: fused 28000 12288 8192 100
+//; call: fused 12400 12288 8192 100
+//; call: fused 12686 12288 8192 100
+//; call: fused 28000 65300 8192 100
+//;   traps: MemoryOutOfBounds
+//; expect: default fused version does 1 cells or globals kept in values
+EXPORT void fused(float *sum, float *row, const float *a, int n) {
+  for (int j = 0; j < n; j++) {
+    row[j] = row[j] * 0.5f + a[j];
+    *sum += a[j];
+  }
+}
+
+// The bytes can be the buffer's own pointer and length.
+struct buffer { u8 *bytes; unsigned length, hash; };
+//; call: scramble 28000 8192 300
+//; call: scramble 28000 27900 300
+//; call: scramble 28000 27900 103
+//; call: scramble 28000 65400 300
+//;   traps: MemoryOutOfBounds
+//; expect: sandbox scramble version does 3 cells or globals kept in values
+EXPORT void scramble(struct buffer *b, u8 *bytes, unsigned length) {
+  b->bytes = bytes, b->length = length;
+  for (unsigned i = 0; i < b->length; i++) {
+    b->bytes[i] &= 15;
+    b->hash = b->hash * 31 + b->bytes[i];
+  }
+}
+
+// A store with no pattern could hit the total.
+//; call: scatter 28000 8192 0 100
+//; expect: sandbox scatter version never kept in values
+EXPORT void scatter(float *total, const float *a, const unsigned *places, int n) {
+  for (int i = 0; i < n; i++) {
+    total[(places[i] % 7) * n] = 1;
+    *total += a[i];
+  }
+}

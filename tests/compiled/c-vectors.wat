@@ -73,6 +73,20 @@
 ;; expect: default product split does its own inputs
 ;; call: in_place 8192 4 30
 ;; expect: default in_place ahead refuses stores
+;; call: fused 28000 12288 8192 100
+;; call: fused 12400 12288 8192 100
+;; call: fused 12686 12288 8192 100
+;; call: fused 28000 65300 8192 100
+;;   traps: MemoryOutOfBounds
+;; expect: default fused version does 1 cells or globals kept in values
+;; call: scramble 28000 8192 300
+;; call: scramble 28000 27900 300
+;; call: scramble 28000 27900 103
+;; call: scramble 28000 65400 300
+;;   traps: MemoryOutOfBounds
+;; expect: sandbox scramble version does 3 cells or globals kept in values
+;; call: scatter 28000 8192 0 100
+;; expect: sandbox scatter version never kept in values
 (module $module.wasm
  (type (;0;) (func (param i32 i32 i32)))
  (type (;1;) (func (param i32 i32)))
@@ -108,6 +122,9 @@
  (export "totals" (func $totals))
  (export "product" (func $product))
  (export "in_place" (func $in_place))
+ (export "fused" (func $fused))
+ (export "scramble" (func $scramble))
+ (export "scatter" (func $scatter))
  (func $fill (;0;) (type 0) (param i32 i32 i32)
   (local i32 i32 i32 i32)
   block ;; label = @1
@@ -2793,6 +2810,212 @@
     local.tee 7
     local.get 1
     i32.ne
+    br_if 0 (;@2;)
+   end
+  end
+ )
+ (func $fused (;23;) (type 4) (param i32 i32 i32 i32)
+  (local i32 i32 i32 i32 i32)
+  block ;; label = @1
+   local.get 3
+   i32.const 1
+   i32.lt_s
+   br_if 0 (;@1;)
+   local.get 3
+   i32.const 1
+   i32.and
+   local.set 4
+   i32.const 0
+   local.set 5
+   block ;; label = @2
+    local.get 3
+    i32.const 1
+    i32.eq
+    br_if 0 (;@2;)
+    local.get 3
+    i32.const 2147483646
+    i32.and
+    local.set 6
+    i32.const 0
+    local.set 5
+    local.get 2
+    local.set 3
+    local.get 1
+    local.set 7
+    loop ;; label = @3
+     local.get 7
+     local.get 7
+     f32.load
+     f32.const 0x1p-1 (;=0.5;)
+     f32.mul
+     local.get 3
+     f32.load
+     f32.add
+     f32.store
+     local.get 0
+     local.get 3
+     f32.load
+     local.get 0
+     f32.load
+     f32.add
+     f32.store
+     local.get 7
+     i32.const 4
+     i32.add
+     local.tee 8
+     local.get 8
+     f32.load
+     f32.const 0x1p-1 (;=0.5;)
+     f32.mul
+     local.get 3
+     i32.const 4
+     i32.add
+     local.tee 8
+     f32.load
+     f32.add
+     f32.store
+     local.get 0
+     local.get 8
+     f32.load
+     local.get 0
+     f32.load
+     f32.add
+     f32.store
+     local.get 3
+     i32.const 8
+     i32.add
+     local.set 3
+     local.get 7
+     i32.const 8
+     i32.add
+     local.set 7
+     local.get 6
+     local.get 5
+     i32.const 2
+     i32.add
+     local.tee 5
+     i32.ne
+     br_if 0 (;@3;)
+    end
+   end
+   local.get 4
+   i32.eqz
+   br_if 0 (;@1;)
+   local.get 1
+   local.get 5
+   i32.const 2
+   i32.shl
+   local.tee 3
+   i32.add
+   local.tee 7
+   local.get 7
+   f32.load
+   f32.const 0x1p-1 (;=0.5;)
+   f32.mul
+   local.get 2
+   local.get 3
+   i32.add
+   local.tee 3
+   f32.load
+   f32.add
+   f32.store
+   local.get 0
+   local.get 3
+   f32.load
+   local.get 0
+   f32.load
+   f32.add
+   f32.store
+  end
+ )
+ (func $scramble (;24;) (type 0) (param i32 i32 i32)
+  local.get 0
+  local.get 2
+  i32.store offset=4
+  local.get 0
+  local.get 1
+  i32.store
+  block ;; label = @1
+   local.get 2
+   i32.eqz
+   br_if 0 (;@1;)
+   i32.const 0
+   local.set 2
+   loop ;; label = @2
+    local.get 1
+    local.get 2
+    i32.add
+    local.tee 1
+    local.get 1
+    i32.load8_u
+    i32.const 15
+    i32.and
+    i32.store8
+    local.get 0
+    local.get 0
+    i32.load offset=8
+    i32.const 31
+    i32.mul
+    local.get 0
+    i32.load
+    local.tee 1
+    local.get 2
+    i32.add
+    i32.load8_u
+    i32.add
+    i32.store offset=8
+    local.get 2
+    i32.const 1
+    i32.add
+    local.tee 2
+    local.get 0
+    i32.load offset=4
+    i32.lt_u
+    br_if 0 (;@2;)
+   end
+  end
+ )
+ (func $scatter (;25;) (type 4) (param i32 i32 i32 i32)
+  (local i32)
+  block ;; label = @1
+   local.get 3
+   i32.const 1
+   i32.lt_s
+   br_if 0 (;@1;)
+   local.get 3
+   local.set 4
+   loop ;; label = @2
+    local.get 0
+    local.get 2
+    i32.load
+    i32.const 7
+    i32.rem_u
+    local.get 3
+    i32.mul
+    i32.const 2
+    i32.shl
+    i32.add
+    i32.const 1065353216
+    i32.store
+    local.get 0
+    local.get 1
+    f32.load
+    local.get 0
+    f32.load
+    f32.add
+    f32.store
+    local.get 2
+    i32.const 4
+    i32.add
+    local.set 2
+    local.get 1
+    i32.const 4
+    i32.add
+    local.set 1
+    local.get 4
+    i32.const -1
+    i32.add
+    local.tee 4
     br_if 0 (;@2;)
    end
   end

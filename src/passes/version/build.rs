@@ -1,5 +1,6 @@
 //! Carries out a plan. The parent module has the picture.
 
+use super::cells::Held;
 use super::guard::Guard;
 use super::plan::Plan;
 use super::streams::Stream;
@@ -205,9 +206,16 @@ impl Build<'_> {
             rounds = guard.min(rounds, in_bounds);
             pointers.push(pointer);
         }
-        if let Some(vector) = &plan.vector {
-            rounds = self.guard_vectors(vector, &pointers, rounds);
+        if let Some(clash) = plan.overlaps.clash(guard, &pointers) {
+            let finish = self.finishing_loop();
+            self.leave_if(clash, finish);
         }
+        let guard = &mut self.guard;
+        if let Some(vector) = &plan.vector {
+            let most = guard.b.i64(vector.most_rounds);
+            rounds = guard.min(rounds, most);
+        }
+        let rounds = plan.overlaps.limit(guard, (&plan.streams, plan.unroll), &pointers, rounds);
         let rounds = self.limit_to_counter(&plan.streams, rounds);
         let strip = self.strip(&plan.streams, pointers, rounds);
         let none = self.guard.b.compare_imm(Cmp::Eq, strip.end, 0);
@@ -249,6 +257,7 @@ impl Build<'_> {
 
     fn fast_copy(&mut self, strip: &Strip) {
         let (plan, region) = (self.plan, &self.plan.region);
+        let cells = self.load_cells(strip);
         let (entry, head) = (self.guard.b.block, self.new_block());
         let originals = self.func()[region.header()].params.clone();
         let carried = |values: &[Value], counter: Value| -> Values {
@@ -279,7 +288,7 @@ impl Build<'_> {
         self.func()[head].terminator = Terminator::jump(Edge { to: region.header(), args });
         let mut onward = EdgeId { from: head, slot: 0 };
         for iteration in 0..plan.unroll {
-            let copy = self.iteration(iteration, &addresses);
+            let copy = self.iteration(iteration, &addresses, &cells);
             self.func()[onward].to = copy.block(region.header());
             let ends_round = iteration + 1 == plan.unroll;
             onward = self.drop_exits(&copy, ends_round, (next, strip.end));
@@ -332,7 +341,7 @@ impl Build<'_> {
     }
 
     /// Copies the region without its checks.
-    fn iteration(&mut self, iteration: u64, addresses: &[Value]) -> Replica {
+    fn iteration(&mut self, iteration: u64, addresses: &[Value], cells: &[Variable]) -> Replica {
         let (plan, func) = (self.plan, &mut *self.guard.b.func);
         let copy = Replica::new(func, &plan.region.blocks);
         for &original in &plan.region.blocks {
@@ -340,7 +349,11 @@ impl Build<'_> {
             self.editor.place_before(plan.region.header(), block);
             copy.redefine(func, self.editor, original);
             let insts = std::mem::take(&mut func[block].insts);
+            let mut held = Held::new(&plan.cells, cells, block);
             for (model, inst) in func[original].insts.clone().into_iter().zip(insts) {
+                if held.serves(func, &mut self.editor.variables, model, inst) {
+                    continue;
+                }
                 for (stream, &round) in plan.streams.iter().zip(addresses) {
                     if let Some(member) = stream.members.iter().find(|member| member.inst == model)
                     {

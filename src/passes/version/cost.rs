@@ -2,6 +2,7 @@
 //!
 //! Costs are rough counts of machine instructions. Nothing here bears on soundness.
 
+use super::cells::Cell;
 use super::plan::Plan;
 use super::streams::{Member, Stream};
 use super::vector::ahead::AheadPlan;
@@ -18,6 +19,8 @@ const SLOWEST_PAYBACK: u64 = 32;
 const SHADOW: u64 = 4;
 /// How many iterations a loop that can end at any time runs before its guard is first tried.
 const WARM_UP: u64 = 4;
+/// What it costs to wait for a stored value to come back from memory.
+const FORWARDING: usize = 4;
 /// What it costs to check and take a result that was computed ahead.
 const TAKING_COST: u64 = 120;
 /// From this many rounds on, an inner loop in vectors does better than looking ahead.
@@ -51,10 +54,13 @@ pub fn weigh(plan: &mut Plan, func: &Function, target: &Target) -> Result<(), &'
         return Err("the loop has no checks to lose, and addresses with no pattern");
     }
     let mut carried = func[plan.region.header()].params.iter().map(|&param| func.ty(param));
-    if !(drops_checks || has_own_checks) && carried.any(|ty| ty == Type::F32 || ty == Type::F64) {
+    let breaks_chain = plan.cells.iter().any(|cell| !cell.stores.is_empty());
+    if !(drops_checks || has_own_checks || breaks_chain)
+        && carried.any(|ty| ty == Type::F32 || ty == Type::F64)
+    {
         return Err("the loop waits for a chain of floats, which hides what it would lose");
     }
-    let discount = if drops_checks { 1 } else { SHADOW };
+    let discount = if drops_checks || breaks_chain { 1 } else { SHADOW };
     let payback = (guard_cost(plan) * plan.unroll).div_ceil(saving).max(plan.unroll);
     if payback > plan.known_trips.map_or(SLOWEST_PAYBACK, |trips| trips / discount) {
         return Err("the loop is too short to pay for a guard");
@@ -143,7 +149,9 @@ fn saving_per_round(plan: &Plan, func: &Function, target: &Target) -> u64 {
     let polls = u64::from(plan.polls.fuel.is_some()) + 2 * u64::from(plan.polls.epoch);
     // A machine fuses a comparison with its branch. Wasm is billed for both.
     let exits = plan.exits.len() * if target.machine.is_some() { 1 } else { 2 };
-    let each_iteration = checks + polls + (exits + plan.derived.len()) as u64;
+    let reloads = |cell: &Cell| cell.loads.len() + FORWARDING * cell.stores.len();
+    let cells = plan.cells.iter().map(reloads).sum::<usize>() as u64;
+    let each_iteration = checks + polls + cells + (exits + plan.derived.len()) as u64;
     let moves = plan.streams.iter().any(|stream| !stream.step.is_zero());
     let clamps = moves && target.machine.as_ref().is_some_and(|machine| machine.spectre);
     (each_iteration * plan.unroll).saturating_sub(2 + 2 * u64::from(clamps))
@@ -155,5 +163,8 @@ fn guard_cost(plan: &Plan) -> u64 {
     let tests: u64 = tests.map(|test| 4 + division(test.divides_by_variable())).sum();
     let streams = plan.streams.iter().map(|s| 8 + division(s.step.as_signed().is_none()));
     let polls = 5 * u64::from(plan.polls.fuel.is_some()) + 4 * u64::from(plan.polls.epoch);
-    6 + tests + streams.sum::<u64>() + polls + (plan.derived.len() + 8 * plan.steady.count()) as u64
+    6 + tests
+        + streams.sum::<u64>()
+        + polls
+        + (plan.derived.len() + 8 * plan.steady.count() + 5 * plan.overlaps.count()) as u64
 }

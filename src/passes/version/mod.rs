@@ -23,6 +23,7 @@
 //! | `exits` | a counted test stays in the loop | that test |
 //! | `polls` | fuel lasts, and the work since the epoch check is small | fuel and epoch checks |
 //! | `streams` | every address is in bounds and none wraps | bounds checks, index arithmetic |
+//! | `cells`, `overlap` | no other store meets a place that does not move | the loads from it |
 //!
 //! Sound because a check that is dropped would have passed, and all else runs as before and in the
 //! same order. Nothing is deferred, so at every edge out of the fast copy the state, fuel included,
@@ -30,9 +31,11 @@
 //! read can change during a strip. `streams` explains why mispredicted branches do no harm.
 
 mod build;
+mod cells;
 mod cost;
 mod exits;
 mod guard;
+mod overlap;
 mod plan;
 mod polls;
 mod region;
@@ -58,9 +61,22 @@ type Refusal = &'static str;
 const NO_VECTORS: Refusal = "the target has no vectors";
 
 pub fn run(func: &mut Function, cx: &mut Context) -> Outcome {
-    version_leaves(func, cx, false, |plan, Site { func, cfg, .. }, cx| {
-        plan.copy_scalars(func, cfg, cx.target);
-        cx.gate.unless_eager(cost::weigh(plan, func, cx.target))
+    version_leaves(func, cx, false, |plan, site @ Site { func, cfg, .. }, cx| {
+        let complete = |plan: &mut Plan| {
+            plan.copy_scalars(func, cfg, cx.target)?;
+            cx.gate.unless_eager(cost::weigh(plan, func, cx.target))
+        };
+        let (reloads, outcome) = (plan.reloads_integers(func), complete(plan));
+        // With a pointer or a length held in a cell, more may be known of addresses and exits.
+        if reloads
+            && let Ok(mut steadier) = site.plan(true)
+            && complete(&mut steadier).is_ok()
+            && (outcome.is_err() || steadier.has_more_patterns_than(plan))
+        {
+            *plan = steadier;
+            return Ok(());
+        }
+        outcome
     })
 }
 

@@ -1,21 +1,15 @@
-//! Dependences between accesses.
+//! The guard's tests that streams stay clear of each other.
 //!
-//! A round makes all its loads first and then its stores, in any order, and rounds keep their order.
-//! So within a round no store may overlap a later load or another store. A place that does not move
-//! is read before the strip and written after it, so no store elsewhere may overlap it in any round.
-//!
-//! Within a stream that is decided here. Between streams it becomes a test in the guard, on the
-//! addresses themselves, so it also holds for two memories that turn out to be one.
+//! They are made on the addresses themselves, so they also hold for two memories that turn out to
+//! be one.
 
-use super::body::{Body, Touch};
+use super::guard::Guard;
+use super::streams::Stream;
 use crate::ir::{Cmp, IntOp, Value};
-use crate::passes::version::guard::Guard;
-use crate::passes::version::streams::Stream;
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
-const MOST_TESTS: usize = 24;
-
+#[derive(Default)]
 pub struct Overlaps {
     /// For pairs of streams with one step: the distances from the first to the second that clash.
     clashes: BTreeMap<[usize; 2], RangeInclusive<i64>>,
@@ -24,69 +18,21 @@ pub struct Overlaps {
 }
 
 impl Overlaps {
-    /// A round is `unroll` iterations.
-    pub fn find(body: &Body, streams: &[Stream], unroll: u64) -> Result<Overlaps, &'static str> {
-        let mut found = Overlaps { clashes: BTreeMap::new(), drifting: Vec::new() };
-        let numbered = || body.touches.iter().enumerate();
-        for (position, store) in numbered().filter(|(_, touch)| touch.kind.is_store()) {
-            for (other_position, other) in numbered() {
-                let pair = [store.spot.stream, other.spot.stream];
-                let step = &streams[pair[0]].step;
-                // How many iterations after the store the other access must not overlap it.
-                let last = (unroll - 1).max(other.age) as i64;
-                let is_later = other_position > position || other.age > 0 || step.is_zero();
-                let delays =
-                    if other.kind.is_store() { -last } else { i64::from(!is_later) }..=last;
-                if *step == streams[pair[1]].step {
-                    found.add_clashes(
-                        store,
-                        other,
-                        delays,
-                        step.as_signed().unwrap_or(0),
-                        step.is_zero(),
-                    )?;
-                } else if other.age > 0 {
-                    return Err("a load that an earlier iteration made may be overwritten");
-                } else if !found.drifting.iter().any(|&[a, b]| [a, b] == pair || [b, a] == pair) {
-                    found.drifting.push(pair);
-                }
-            }
-        }
-        let fits = found.count() <= MOST_TESTS;
-        fits.then_some(found).ok_or("too many streams might overlap")
+    /// The second of two streams with one step may not start at these distances from the first.
+    pub fn forbid(&mut self, pair: [usize; 2], distances: RangeInclusive<i64>) {
+        let (pair, low, high) = match (pair, distances.into_inner()) {
+            ([a, b], (low, high)) if a > b => ([b, a], -high, -low),
+            (_, (low, high)) => (pair, low, high),
+        };
+        let hull = self.clashes.entry(pair).or_insert(low..=high);
+        *hull = low.min(*hull.start())..=high.max(*hull.end());
     }
 
-    fn add_clashes(
-        &mut self,
-        store: &Touch,
-        other: &Touch,
-        delays: RangeInclusive<i64>,
-        step: i64,
-        is_still: bool,
-    ) -> Result<(), &'static str> {
-        let (size, other_size) = (store.kind.size() as i64, other.kind.size() as i64);
-        let gap = store.spot.displacement as i64 - other.spot.displacement as i64;
-        let clashing =
-            |delay: i64| gap - delay * step - (other_size - 1)..=gap - delay * step + (size - 1);
-        let pair = [store.spot.stream, other.spot.stream];
-        if pair[0] == pair[1] {
-            // The body has already merged an iteration's accesses to one place, and those to a cell.
-            let is_same = gap == 0 && size == other_size && other.age == 0;
-            let mut delays = delays.filter(|&delay| !(is_same && (delay == 0 || is_still)));
-            if delays.any(|delay| clashing(delay).contains(&0)) {
-                return Err("an iteration depends on an earlier one through memory");
-            }
-        } else if !delays.is_empty() {
-            let (first, last) = (clashing(*delays.start()), clashing(*delays.end()));
-            let (low, high) = (*first.start().min(last.start()), *first.end().max(last.end()));
-            let (pair, low, high) = match pair {
-                [a, b] if a > b => ([b, a], -high, -low),
-                _ => (pair, low, high),
-            };
-            let hull = self.clashes.entry(pair).or_insert(low..=high);
-            *hull = low.min(*hull.start())..=high.max(*hull.end());
+    /// Two streams with different steps may not meet in any round.
+    pub fn keep_apart(&mut self, pair: [usize; 2]) {
+        if !self.drifting.iter().any(|&[a, b]| [a, b] == pair || [b, a] == pair) {
+            self.drifting.push(pair);
         }
-        Ok(())
     }
 
     pub fn count(&self) -> usize {

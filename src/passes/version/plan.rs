@@ -1,7 +1,10 @@
 //! Works out what a fast copy of a loop would look like. Nothing is changed here.
 
+use super::Refusal;
+use super::cells::{self, Cell};
 use super::cost::is_checked;
 use super::exits::{self, Exit, Test};
+use super::overlap::Overlaps;
 use super::polls::Polls;
 use super::region::Region;
 use super::steady::Steady;
@@ -9,7 +12,7 @@ use super::streams::{self, Stream};
 use super::vector::VectorPlan;
 use super::vector::ahead::AheadPlan;
 use crate::analysis::{Atom, Cfg, Induction, Linear, Ranges};
-use crate::ir::{Block, Def, Function, Op, Value};
+use crate::ir::{Block, Def, Function, Op, Value, Width};
 use crate::target::{MemoryLayout, Target};
 use rustc_hash::FxHashSet;
 use std::fmt;
@@ -28,6 +31,9 @@ pub struct Plan {
     pub steady: Steady,
     pub polls: Polls,
     pub streams: Vec<Stream>,
+    /// What a scalar fast copy keeps in values.
+    pub cells: Vec<Cell>,
+    pub overlaps: Overlaps,
     pub exits: Vec<Exit>,
     /// Which of `exits` is expected to end the loop.
     pub last_exit: Option<usize>,
@@ -88,6 +94,8 @@ impl Plan {
             region,
             induction,
             steady,
+            cells: Vec::new(),
+            overlaps: Overlaps::default(),
             known_trips: None,
             ends_early: false,
             no_wrap: Vec::new(),
@@ -108,17 +116,43 @@ impl Plan {
     }
 
     /// Gives it a fast copy of the loop's own instructions.
-    pub fn copy_scalars(&mut self, func: &Function, cfg: &Cfg, target: &Target) {
+    pub fn copy_scalars(
+        &mut self,
+        func: &Function,
+        cfg: &Cfg,
+        target: &Target,
+    ) -> Result<(), Refusal> {
         if target.machine.is_none() {
             self.streams.clear();
         }
+        self.cells = cells::find(func, self);
+        if !self.steady.loads().all(|load| self.cells.iter().any(|cell| cell.has(load))) {
+            return Err("a store may change a pointer or a length that the loop reloads");
+        }
         self.drop_idle_streams(func);
+        self.overlaps = cells::overlaps(&self.cells, &self.streams);
         self.unroll = self.choose_unroll();
         self.counter_step =
             streams::counter_step(&self.streams, self.unroll, Ranges { func, cfg: Some(cfg) });
         self.forbid_wrapping();
         self.derived = self.find_derived_counters(func);
         self.resumes = self.needs_to_resume();
+        Ok(())
+    }
+
+    /// Whether it loads an integer from a place that does not move.
+    pub fn reloads_integers(&self, func: &Function) -> bool {
+        let still = self.streams.iter().filter(|stream| stream.step.is_zero());
+        let loads = still.flat_map(|stream| &stream.members).filter(|m| m.varying.is_empty());
+        loads.flat_map(|load| func[load.inst].results()).any(|v| Width::of(func.ty(v)).is_some())
+    }
+
+    pub fn has_more_patterns_than(&self, other: &Plan) -> bool {
+        self.strided_accesses() + self.exits.len() > other.strided_accesses() + other.exits.len()
+    }
+
+    fn strided_accesses(&self) -> usize {
+        self.streams.iter().map(|stream| stream.members.len()).sum()
     }
 
     /// Whether a whole run of the loop is so little work that it is not worth resuming.
@@ -134,6 +168,8 @@ impl Plan {
         self.ends_early
             || self.region.has_side_exits()
             || ends_midway
+            || self.overlaps.can_clear()
+            || self.steady.count() > 0
             || (has_polls && !self.is_short())
     }
 
@@ -141,13 +177,16 @@ impl Plan {
     /// clamp of the counter serves all streams, so it takes a few accesses to pay for it.
     fn drop_idle_streams(&mut self, func: &Function) {
         let is_checked = |stream: &Stream| is_checked(func, stream);
-        self.streams.retain(|stream| !stream.is_always_inside());
         let is_table =
             |stream: &Stream| stream.members.iter().any(|member| !member.varying.is_empty());
-        self.streams
-            .retain(|stream| is_checked(stream) || !stream.step.is_zero() || is_table(stream));
-        let accesses: usize = self.streams.iter().map(|stream| stream.members.len()).sum();
-        if !self.streams.iter().any(is_checked) && accesses * (self.choose_unroll() as usize) < 4 {
+        let gains = |stream: &Stream| {
+            !stream.is_always_inside()
+                && (is_checked(stream) || !stream.step.is_zero() || is_table(stream))
+        };
+        self.streams.retain(|stream| gains(stream) || cells::concerns(&self.cells, stream));
+        if !self.streams.iter().any(|s| is_checked(s) || cells::concerns(&self.cells, s))
+            && self.strided_accesses() * (self.choose_unroll() as usize) < 4
+        {
             self.streams.clear();
         }
     }
@@ -239,7 +278,7 @@ impl Plan {
 
 impl fmt::Display for Plan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let accesses: usize = self.streams.iter().map(|stream| stream.members.len()).sum();
+        let accesses = self.strided_accesses();
         if let Some(ahead) = &self.ahead {
             return write!(f, "ran it for {} iterations of the loop around it at once", ahead.runs);
         }
@@ -252,6 +291,9 @@ impl fmt::Display for Plan {
         }
         if accesses > 0 {
             write!(f, ", {accesses} accesses strided and unchecked")?;
+        }
+        if !self.cells.is_empty() {
+            write!(f, ", {} cells or globals kept in values", self.cells.len())?;
         }
         if !self.exits.is_empty() {
             write!(f, ", {} exits counted", self.exits.len())?;

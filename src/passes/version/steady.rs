@@ -1,13 +1,13 @@
 //! Loads from a place that does not move, on which a loop's addresses or exits depend.
 //!
-//! LLVM has to repeat such a load in every iteration, since a store might change it. A vector strip
+//! LLVM has to repeat such a load in every iteration, since a store might change it. A strip
 //! only runs while no store overlaps it, so the guard makes it once and takes it for an invariant.
 
 use super::build::Build;
 use super::region::Region;
 use super::streams::Stream;
 use crate::analysis::{Cfg, Induction, Ranges};
-use crate::ir::{Cmp, Function, Value, Width};
+use crate::ir::{Cmp, Function, Inst, Value, Width};
 use crate::target::MemoryLayout;
 
 /// How many loads deep one such address may lie behind another.
@@ -60,6 +60,10 @@ impl Steady {
         let carried = carried.filter(|(_, next)| steady.loads.iter().any(|load| load.0 == **next));
         steady.params = carried.map(|(&param, &next)| (param, next)).collect();
         (steady, induction)
+    }
+
+    pub fn loads(&self) -> impl Iterator<Item = Inst> {
+        self.loads.iter().map(|(_, stream)| stream.members[0].inst)
     }
 
     pub fn count(&self) -> usize {

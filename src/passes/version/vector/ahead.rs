@@ -21,7 +21,6 @@ use super::body::{Body, Home};
 use super::forecast::{Forecast, Outer, Trend};
 use super::graph::{Form, Id, Spot};
 use super::lanes::size_of;
-use super::overlap::Overlaps;
 use super::pack::{Axis, Packer};
 use super::steps::{Lane, Program, Steps};
 use super::{offset_from_carried, read_body, round_cost};
@@ -29,6 +28,7 @@ use crate::analysis::{Atom, Cfg, EdgeId, Induction, Linear, Loop, Loops, Ranges}
 use crate::ir::{Addressing, Block, Function, Inst, Op, State, Type, Value};
 use crate::passes::loops::canonical::Nests;
 use crate::passes::version::Refusal;
+use crate::passes::version::overlap::Overlaps;
 use crate::passes::version::plan::Plan;
 use crate::passes::version::streams::{self, Stream};
 use crate::target::Vectors;

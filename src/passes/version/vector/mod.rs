@@ -7,13 +7,14 @@
 //! | module | job |
 //! |---|---|
 //! | `body`, `graph`, `interval` | one iteration as expressions |
-//! | `overlap`, `reduction` | what links the iterations, through memory and through values |
+//! | `dependence`, `reduction` | what links the iterations, through memory and through values |
 //! | `round`, `pack`, `masks`, `widths`, `memory`, `lanes`, `steps` | expressions into the lanes of a kernel |
 //! | `emit`, `strip` | the kernel and the code around it, in the function |
 //! | `ahead`, `forecast`, `queue` | lanes from the loop around, for an inner loop whose order has to stay |
 
 pub mod ahead;
 mod body;
+mod dependence;
 mod emit;
 mod forecast;
 mod graph;
@@ -21,7 +22,6 @@ mod interval;
 mod lanes;
 mod masks;
 mod memory;
-mod overlap;
 mod pack;
 mod queue;
 mod reduction;
@@ -32,13 +32,13 @@ mod widths;
 
 use super::Refusal;
 use super::exits::Test;
+use super::overlap::Overlaps;
 use super::plan::Plan;
 use crate::analysis::{Cfg, Ranges};
 use crate::ir::{Action, Function, Kernel, Op};
 use crate::target::Vectors;
 use body::{Body, Home};
 use graph::{Form, Id};
-use overlap::Overlaps;
 use reduction::Reduction;
 use round::Round;
 
@@ -49,9 +49,8 @@ pub struct VectorPlan {
     /// One for each of the body's carried variables.
     reductions: Vec<Reduction>,
     round: Round,
-    overlaps: Overlaps,
     /// The most rounds in a strip.
-    most_rounds: u64,
+    pub most_rounds: u64,
 }
 
 /// Gives `plan`, which has a stream for every access that can have one, a vector fast copy.
@@ -114,7 +113,8 @@ pub fn plan(func: &Function, cfg: &Cfg, plan: &mut Plan, vectors: &Vectors) -> R
         || plan.steady.count() > 0
         || overlaps.can_clear()
         || most_rounds != u64::MAX;
-    plan.vector = Some(VectorPlan { body, reductions, round, overlaps, most_rounds });
+    plan.overlaps = overlaps;
+    plan.vector = Some(VectorPlan { body, reductions, round, most_rounds });
     Ok(())
 }
 
@@ -172,7 +172,7 @@ impl VectorPlan {
     pub fn setup_cost(&self) -> u64 {
         let kernel = self.kernel();
         let call = if kernel.groups > 1 { 30 + 2 * kernel.strides.len() } else { 0 };
-        (call + 3 * kernel.inputs + 10 * kernel.carried.len() + 5 * self.overlaps.count()) as u64
+        (call + 3 * kernel.inputs + 10 * kernel.carried.len()) as u64
     }
 }
 

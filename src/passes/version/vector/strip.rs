@@ -12,23 +12,6 @@ use crate::passes::version::build::{BACK_OFF, Build, Strip};
 use rustc_hash::FxHashMap;
 
 impl Build<'_> {
-    /// Lowers the rounds of a strip whose streams start at `pointers`.
-    pub fn guard_vectors(
-        &mut self,
-        vector: &VectorPlan,
-        pointers: &[Value],
-        rounds: Value,
-    ) -> Value {
-        let plan = self.plan;
-        if let Some(clash) = vector.overlaps.clash(&mut self.guard, pointers) {
-            let finish = self.finishing_loop();
-            self.leave_if(clash, finish);
-        }
-        let most = self.guard.b.i64(vector.most_rounds);
-        let rounds = self.guard.min(rounds, most);
-        vector.overlaps.limit(&mut self.guard, (&plan.streams, plan.unroll), pointers, rounds)
-    }
-
     pub fn vector_copy(&mut self, vector: &VectorPlan, strip: &Strip) {
         let (plan, VectorPlan { body, round, .. }) = (self.plan, vector);
         let at = |addresses: Vec<Value>| {
