@@ -39,9 +39,27 @@ impl Job<'_> {
         body: &FunctionBody,
         emit: impl FnOnce(Optimized) -> Result<Option<Code>, Declined>,
     ) -> Result<(Option<Code>, FunctionReport)> {
+        // Only a native back end can measure a frame.
+        self.attempt(index, body, self.target.machine.is_none() && self.minds_stack(index), emit)
+    }
+
+    /// Whether the size of the function's frame decides how deep a recursion can go.
+    pub fn minds_stack(&self, index: u32) -> bool {
+        !self.options.eager && self.program.function(index).is_some_and(|it| it.recurses_closely)
+    }
+
+    /// As [`run`](Self::run). With `spares_stack`, the passes that enlarge a frame are left out.
+    pub fn attempt<Code>(
+        &self,
+        index: u32,
+        body: &FunctionBody,
+        spares_stack: bool,
+        emit: impl FnOnce(Optimized) -> Result<Option<Code>, Declined>,
+    ) -> Result<(Option<Code>, FunctionReport)> {
         let Job { module, program, target, options, .. } = *self;
         let offset = body.range().start;
-        let mut cx = Context { module, program, index, target, gate: Gate::new(options, offset) };
+        let gate = Gate::new(options, offset);
+        let mut cx = Context { module, program, index, target, options, spares_stack, gate };
         let mut ir = None;
         let attempt = catch_unwind(AssertUnwindSafe(|| {
             if options.rewrite == Rewrite::Nothing {

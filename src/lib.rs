@@ -36,7 +36,7 @@ mod report;
 mod ssa;
 
 pub use optimize::optimize;
-pub use options::{Limit, Options, Passes, Rewrite};
+pub use options::{Declarations, Limit, Options, Passes, Precision, Rewrite};
 pub use parse::to_binary;
 pub use passes::pass_names;
 #[cfg(feature = "native")]

@@ -24,6 +24,7 @@ const BATCH: usize = 1 << 14;
 /// [`Options::strict`].
 pub fn optimize(input: &[u8], options: &Options) -> Result<Output> {
     let wasm = to_binary(input)?;
+    options.declarations.suit(&wasm)?;
     let container = Container::read(&wasm)?;
     let mut report = Report::default();
     let code = (0..)
@@ -45,7 +46,7 @@ fn optimize_module(
         || module.functions().into_par_iter().any(|index| uses_simd(&module.body(index)));
     let vectors = (options.enable_simd || has_simd()).then_some(Vectors::NARROW);
     let target = Target { vectors, ..Target::default() };
-    let program = Program::read(module.bytes(), &info)?;
+    let program = Program::read(module.bytes(), &info, options)?;
     let job = Job { module: &info, program: &program, module_number, target: &target, options };
     let mut code = NewCode::default();
     for first in module.functions().step_by(BATCH) {

@@ -14,6 +14,10 @@ pub struct Options {
     pub keep_ir: bool,
     /// Which of the optional passes run.
     pub passes: Passes,
+    /// How the targets of indirect calls are found.
+    pub targets: Precision,
+    /// What the user knows about the module. A false declaration breaks the promise.
+    pub declarations: Declarations,
     /// Lets Wasm output use SIMD even if the input does not.
     pub enable_simd: bool,
     /// The widest vectors that machine code may use, in bits. `None` is the widest that it can.
@@ -24,6 +28,69 @@ pub struct Options {
     pub limit: Option<Limit>,
     /// Which functions get hoist's code.
     pub rewrite: Rewrite,
+}
+
+/// How the targets of indirect calls are found. Each is as safe as the others.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum, serde::Serialize, serde::Deserialize))]
+pub enum Precision {
+    /// By signature
+    #[cfg_attr(feature = "cli", value(name = "cha"))]
+    Signature,
+    /// Only functions whose reference or index reachable code can produce
+    #[cfg_attr(feature = "cli", value(name = "rta"))]
+    Reachable,
+    /// By flow through values, globals, tables, fields and method tables
+    #[default]
+    #[cfg_attr(feature = "cli", value(name = "vta"))]
+    Flow,
+}
+
+/// Statements about a core module that analysis cannot make. A false one may give wrong results,
+/// but never opens the sandbox.
+///
+/// A name is that of an export, one from the name section, or an index. In it, `*` stands for any
+/// text. It is an error if it fits nothing.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "cli", derive(clap::Args, serde::Serialize, serde::Deserialize))]
+#[cfg_attr(feature = "cli", serde(default, deny_unknown_fields, rename_all = "kebab-case"))]
+#[cfg_attr(feature = "cli", command(about = None, long_about = None))]
+#[non_exhaustive]
+pub struct Declarations {
+    /// The host changes no exported table, global or object, and passes no function in
+    #[cfg_attr(feature = "cli", arg(long))]
+    pub closed: bool,
+    /// In a closed module: exported tables and globals that it does change, and functions whose
+    /// slots it replaces
+    #[cfg_attr(feature = "cli", arg(long, value_name = "NAME"))]
+    pub dynamic: Vec<String>,
+    /// Globals that keep their first values
+    #[cfg_attr(feature = "cli", arg(long = "fixed-global", value_name = "NAME"))]
+    pub fixed_globals: Vec<String>,
+    /// Ranges of the first memory that keep their first bytes, as in 0x400..0x800
+    #[cfg_attr(feature = "cli", arg(long, value_name = "START..END"))]
+    pub fixed_memory: Vec<String>,
+    /// Data segments that are never overwritten, such as .rodata
+    #[cfg_attr(feature = "cli", arg(long = "fixed-segment", value_name = "NAME"))]
+    pub fixed_segments: Vec<String>,
+    /// Functions to specialize wherever they get a constant, large and recursive ones too
+    #[cfg_attr(feature = "cli", arg(long, value_name = "NAME"))]
+    pub specialize: Vec<String>,
+}
+
+impl Declarations {
+    /// Whether any of them is a statement that can be false.
+    pub fn assume_anything(&self) -> bool {
+        let fixed = [&self.fixed_globals, &self.fixed_memory, &self.fixed_segments];
+        self.closed || fixed.iter().any(|list| !list.is_empty())
+    }
+
+    /// The modules in a component have neither names nor addresses in common.
+    pub(crate) fn suit(&self, binary: &[u8]) -> anyhow::Result<()> {
+        let suit = *self == Declarations::default() || !wasmparser::Parser::is_component(binary);
+        anyhow::ensure!(suit, "declarations are about a core module, and this is a component");
+        Ok(())
+    }
 }
 
 /// A choice among the optional passes that [`pass_names`](crate::pass_names) lists.

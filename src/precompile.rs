@@ -1,16 +1,17 @@
 //! From Wasm to an artifact that Wasmtime loads.
 
-use crate::backend::native::{Codegen, Environment, Loader, Supply, build};
+use crate::backend::native::{Code, Codegen, Environment, Loader, Supply, build, jump_table};
 use crate::backend::wasm::container::Container;
 use crate::ir::ModuleInfo;
-use crate::job::Job;
+use crate::job::{Job, Optimized};
 use crate::optimize::new_body;
 use crate::program::Program;
 use crate::target::Target;
-use crate::{Declined, Fate, Options, Output, Report, to_binary};
+use crate::{Declined, Fate, FunctionReport, Options, Output, Report, to_binary};
 use anyhow::{Result, anyhow};
 use rayon::ThreadPoolBuilder;
 use rayon::prelude::*;
+use std::collections::BTreeSet;
 use std::sync::LazyLock;
 use wasmparser::{FunctionBody, Parser, Payload};
 use wasmtime::Engine;
@@ -67,10 +68,37 @@ pub fn precompile_stock(engine: &Engine, binary: &[u8]) -> Result<Vec<u8>> {
 }
 
 fn compile(loader: &Loader, wasm: &[u8], options: &Options) -> Result<Output> {
+    options.declarations.suit(wasm)?;
     let mut report = Report::default();
     let bytes =
         build(loader, wasm, &mut |env, bodies| compile_module(env, bodies, options, &mut report))?;
     Ok(Output { bytes, report })
+}
+
+/// A recursive function gives up inlining and the fast copies of its loops if they add a tenth to its frame.
+fn compile_function(
+    job: &Job,
+    env: &Environment,
+    codegen: &mut Codegen,
+    index: u32,
+    body: &FunctionBody,
+) -> Result<(Option<Code>, FunctionReport)> {
+    let calls_itself = job.program.function(index).is_some_and(|own| own.calls_itself);
+    let mut has_grown = false;
+    let mut attempt = |spares_stack, has_grown: &mut bool| {
+        job.attempt(index, body, spares_stack, |Optimized { func, grew_for_speed }| {
+            *has_grown = (calls_itself && grew_for_speed)
+                || func.layout.iter().any(|&block| func[block].settled);
+            codegen.compile(env, &func, body, job.options.verify).map(Some)
+        })
+    };
+    let fast = attempt(false, &mut has_grown)?;
+    let Some(code) = fast.0.as_ref().filter(|_| has_grown && job.minds_stack(index)) else {
+        return Ok(fast);
+    };
+    let lean = attempt(true, &mut has_grown)?;
+    let is_deeper = lean.0.as_ref().is_some_and(|lean| 11 * lean.frame_size < 10 * code.frame_size);
+    Ok(if is_deeper { lean } else { fast })
 }
 
 fn compile_module(
@@ -82,7 +110,7 @@ fn compile_module(
     let (module, target) =
         (ModuleInfo::read(env.translation.wasm)?, env.target(options.vector_bits));
     let module_number = env.module.module_index.as_u32();
-    let program = Program::read(env.translation.wasm, &module)?;
+    let program = Program::read(env.translation.wasm, &module, options)?;
     let job = Job { module: &module, program: &program, module_number, target: &target, options };
     let portable = Job { target: &Target::default(), ..job };
     // The engine would bill a new body for its own operators, and run the host at its own loops.
@@ -91,9 +119,7 @@ fn compile_module(
     let numbered = bodies.par_iter().enumerate();
     let outcomes = numbered.map_init(Codegen::default, |codegen, (number, body)| {
         let index = module.imported_functions + number as u32;
-        let (code, report) = job.run(index, body, |optimized| {
-            codegen.compile(env, &optimized.func, body, options.verify).map(Some)
-        })?;
+        let (code, report) = compile_function(&job, env, codegen, index, body)?;
         if !is_metered
             && report.fate == Fate::Declined(Declined::gc_heap())
             && let Some(container) = &*container
@@ -119,5 +145,15 @@ fn compile_module(
         report.add(function);
         Ok(code)
     };
-    outcomes.collect::<Vec<_>>().into_iter().map(keep).collect()
+    let mut supplies: Vec<_> =
+        outcomes.collect::<Vec<_>>().into_iter().map(keep).collect::<Result<_>>()?;
+    let mut copied = BTreeSet::new();
+    for supply in &mut supplies {
+        let Some(Supply::Code(code)) = supply else { continue };
+        for number in std::mem::take(&mut code.tables).into_iter().filter(|&n| copied.insert(n)) {
+            let table = program.constant_table(number).expect("only a constant table is copied");
+            jump_table::attach(env, number, table, code);
+        }
+    }
+    Ok(supplies)
 }

@@ -8,6 +8,8 @@
 //!
 //! A line `;; expect: SETTING FUNCTION PASS VERB TEXT` is about the remarks of a pass that contain
 //! the text. The verb is `does`, `refuses` or `never`. The setting `wasm` stands for `hoist opt`.
+//!
+//! A line `;; options: FLAGS..` holds for the expectations after it, and the last one for the calls.
 
 use std::fs;
 use std::iter::successors;
@@ -15,10 +17,10 @@ use std::num::NonZeroU64;
 use std::path::Path;
 
 use anyhow::{Context, Error, Result, bail, ensure};
-use clap::ValueEnum;
+use clap::{Parser, ValueEnum};
 use hoist::check::{Conditions, Reference, Screened, Script, Subject, Tally};
-use hoist::host::{Ending, Setting};
-use hoist::{Options, Rewrite, Verdict};
+use hoist::host::{Ending, OptimizerFlags, Setting};
+use hoist::{Options, Verdict};
 use wasmtime::Engine;
 
 const FOLDERS: [&str; 3] = ["tests/cases", "tests/compiled", "wat-samples"];
@@ -29,6 +31,11 @@ struct Case {
 }
 
 impl Case {
+    fn options(&self, more: &str) -> Options {
+        let flags = self.text.lines().rev().find_map(|line| line.strip_prefix(";; options:"));
+        parse_options(&format!("{} {more}", flags.unwrap_or_default()))
+    }
+
     /// Stock's compilation and the script, which stock has to run as the comments say.
     fn reference(&self, setting: Setting) -> Result<(Reference, Screened)> {
         let reference = Reference::new(self.text.as_bytes(), &setting.config()?)?;
@@ -80,25 +87,25 @@ fn for_each_case(mut test: impl FnMut(&Case) -> Result<()>) {
     assert!(failures.is_empty(), "{} failed:\n{}", failures.len(), failures.join("\n"));
 }
 
-fn options(rewrite: Rewrite) -> Options {
-    let mut options = Options::default();
-    (options.strict, options.verify, options.rewrite) = (true, true, rewrite);
-    options
-}
-
-fn eager() -> Options {
-    let mut options = options(Rewrite::Improved);
-    options.eager = true;
-    options
+fn parse_options(flags: &str) -> Options {
+    #[derive(Parser)]
+    struct Line {
+        #[command(flatten)]
+        flags: OptimizerFlags,
+    }
+    let words = ["options", "--strict", "--verify"].into_iter().chain(flags.split_whitespace());
+    Line::try_parse_from(words).unwrap().flags.options()
 }
 
 #[test]
 fn passes_fire_and_refuse_as_expected() {
-    let mut options = options(Rewrite::Improved);
-    options.remarks = true;
     let mut expectations = 0;
     for_each_case(|case| {
-        for line in case.text.lines().filter_map(|line| line.strip_prefix(";; expect: ")) {
+        let mut options = parse_options("");
+        for line in case.text.lines() {
+            options = line.strip_prefix(";; options:").map_or(options, parse_options);
+            options.remarks = true;
+            let Some(line) = line.strip_prefix(";; expect: ") else { continue };
             let [setting, name, pass, verb, text] = Vec::from_iter(line.splitn(5, ' '))[..] else {
                 bail!("`{line}` is incomplete");
             };
@@ -136,12 +143,12 @@ fn sweep(first: u64, dense: u64, last: u64) -> impl Iterator<Item = u64> {
 fn agrees_at(setting: Setting) {
     for_each_case(|case| {
         let (reference, script) = case.reference(setting)?;
-        let wasm = |rewrite| hoist::optimize(case.text.as_bytes(), &options(rewrite));
+        let wasm = |flags| hoist::optimize(case.text.as_bytes(), &case.options(flags));
         for (name, subject) in [
-            ("Wasm, all rewritten", Subject::Wasm(wasm(Rewrite::All)?.bytes)),
-            ("Wasm", Subject::Wasm(wasm(Rewrite::Improved)?.bytes)),
-            ("native", Subject::Native(options(Rewrite::Improved))),
-            ("native, eager", Subject::Native(eager())),
+            ("Wasm, all rewritten", Subject::Wasm(wasm("--rewrite=all")?.bytes)),
+            ("Wasm", Subject::Wasm(wasm("")?.bytes)),
+            ("native", Subject::Native(case.options(""))),
+            ("native, eager", Subject::Native(case.options("--eager"))),
         ] {
             let tally = reference.pair(&subject).and_then(|pair| pair.compare_broadly(&script));
             let tally = tally.context(name)?;
@@ -157,7 +164,7 @@ fn agrees_natively(setting: Setting, series: impl Fn(u64) -> Vec<Conditions>) {
     for_each_case(|case| {
         let (reference, script) = case.reference(setting)?;
         let mut tally = Tally::default();
-        for subject in [options(Rewrite::Improved), eager()].map(Subject::Native) {
+        for subject in [case.options(""), case.options("--eager")].map(Subject::Native) {
             let pair = reference.pair(&subject)?;
             for conditions in series(script.most_fuel()) {
                 tally += pair.compare(&script, conditions)?;
@@ -192,7 +199,7 @@ fn compiles_for_aarch64(setting: Setting) {
     let engine = Engine::new(config.target("aarch64-unknown-linux-gnu").unwrap()).unwrap();
     for_each_case(|case| {
         use object::Object;
-        let output = hoist::precompile(&engine, case.text.as_bytes(), &options(Rewrite::Improved))?;
+        let output = hoist::precompile(&engine, case.text.as_bytes(), &case.options(""))?;
         let artifact = object::read::elf::ElfFile64::<object::Endianness>::parse(&*output.bytes)?;
         ensure!(artifact.architecture() == object::Architecture::Aarch64, "not for AArch64");
         ensure!(output.report.rewritten > 0, "hoist compiled none of its functions");

@@ -298,6 +298,92 @@ fn the_samples_pass_the_check() {
     }
 }
 
+const FIXED_DATA: &str = include_str!("../wat-samples/fixed-data.wat");
+
+#[test]
+fn check_catches_a_false_declaration() {
+    let folder = Folder::with_input(FIXED_DATA);
+    let check = |flags: &str, status| {
+        folder.hoist(&format!("check STRICT --setting fuel {flags} in"), status)
+    };
+    folder.write("true.toml", "fixed-segments = ['.ro*']\nfixed-globals = ['scale']");
+    assert_has(&check("--declare true.toml --call count", 0).stdout, "No difference");
+    for flags in ["--fixed-segment .data", "--declare true.toml --fixed-memory 0x40c..1040"] {
+        let ran = check(&format!("{flags} --call count"), 1);
+        assert_has(
+            &ran.stderr,
+            "false declaration: memory at 0x40c is not fixed, it changes in `count`",
+        );
+    }
+
+    // The second is put back before anyone looks, and shows only in the result.
+    folder.write(
+        "in",
+        r#"(module (global $g (mut i32) (i32.const 1))
+        (func (export "set") (global.set $g (i32.const 2)))
+        (func (export "borrow") (result i32)
+            (global.set $g (i32.const 2)) (global.get $g) (global.set $g (i32.const 1))))"#,
+    );
+    assert_has(&check("--fixed-global g --call set", 1).stderr, "global 0 is not fixed");
+    let ran = check("--fixed-global 0 --call borrow", 1);
+    assert_has(&ran.stderr, "global 0 never changes");
+    assert_has(&ran.stderr, "--fixed-global=0");
+}
+
+#[test]
+fn the_checkers_host_keeps_to_the_declarations() {
+    let folder = Folder::with_input(
+        r#"(module (import "host" "print" (func $print (param i32)))
+        (memory (export "memory") 1) (data (i32.const 8) "text")
+        (table (export "table") funcref (elem $first $second))
+        (func $first (result i32) (i32.load (i32.const 8)))
+        (func $second (result i32) (i32.const 2))
+        (func (export "run") (result i32)
+            (call $print (i32.const 8)) (call_indirect (result i32) (i32.const 0))))"#,
+    );
+    folder.hoist("check STRICT --setting fuel --closed --fixed-segment 0 in", 0);
+}
+
+#[test]
+fn declarations_that_fit_nothing_are_refused() {
+    let folder = Folder::with_input(FIXED_DATA);
+    for (flags, why) in [
+        ("--fixed-segment .text", "no data segment is called `.text`"),
+        ("--fixed-global 7", "no global is called `7`"),
+        ("--fixed-memory 9..3", "`9..3` is no range"),
+        ("--fixed-memory 0..0x10001", "the memory starts with 0x10000 bytes"),
+        ("--specialize cube", "no function is called `cube`"),
+        ("--dynamic double", "only a closed module"),
+        ("--closed --dynamic cube", "is called `cube`"),
+    ] {
+        for command in ["opt", "compile"] {
+            assert_has(&folder.hoist(&format!("{command} {flags} in -o out"), 1).stderr, why);
+        }
+    }
+    folder.write("typo.toml", "close = true");
+    assert_has(
+        &folder.hoist("opt --declare typo.toml in -o out", 2).stderr,
+        "unknown field `close`",
+    );
+    folder.hoist("opt --declare missing.toml in -o out", 2);
+    folder.write("in", r#"(module (import "host" "memory" (memory 1)) (data (i32.const 0) "a"))"#);
+    assert_has(&folder.hoist("opt --fixed-segment 0 in -o out", 1).stderr, "the module's imports");
+    folder.write("in", COMPONENT);
+    assert_has(&folder.hoist("opt --closed in -o out", 1).stderr, "this is a component");
+}
+
+#[test]
+fn unfolding_a_recursion_ends_within_its_budget() {
+    let sample = include_str!("../wat-samples/specialization.wat");
+    let folder = Folder::with_input(
+        sample.replace("$fibonacci (i32.const 6)", "$fibonacci (i32.const 1000)"),
+    );
+    for passes in ["", "--eager", "--only-passes inline,specialize"] {
+        folder.hoist(&format!("opt STRICT {passes} --specialize * in -o out"), 0);
+        assert!(folder.read("out").len() < 2 << 20);
+    }
+}
+
 #[test]
 fn explain_shows_the_chosen_function() {
     let folder = Folder::with_input(SUM);

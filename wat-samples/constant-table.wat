@@ -1,5 +1,6 @@
 ;; A table that is not imported, exported or written holds what its segments put there, so calls
-;; through it can be direct, and then inlined. Any other index still gets the indirect call.
+;; through it can be direct, and then inlined. Any other index still gets the indirect call, which
+;; in native code goes through a copy of the table.
 ;;
 ;; call: known 5
 ;; call: few 0 5
@@ -11,6 +12,12 @@
 ;; call: few 6 5
 ;;   traps: TableOutOfBounds
 ;; call: many 3
+;; call: many 17
+;;   traps: BadSignature
+;; call: many 18
+;;   traps: IndirectCallToNull
+;; call: many -1
+;;   traps: TableOutOfBounds
 ;; call: mistyped
 ;;   traps: BadSignature
 ;; call: exported 5
@@ -22,7 +29,10 @@
 ;; expect: default known inline does inlined function 1
 ;; expect: sandbox few bind does behind tests
 ;; expect: wasm few bind does behind tests
-;; expect: default many bind refuses 3 possible targets
+;; expect: default few tabulate does a copy of table 0
+;; expect: default exported tabulate never a copy
+;; expect: default many bind refuses possible targets
+;; expect: sandbox many tabulate does a copy of table 3
 ;; expect: default mistyped bind refuses the slot
 ;; expect: default exported bind refuses can change
 ;; expect: default written bind refuses can change
@@ -32,6 +42,9 @@
   (table $constant 6 funcref)
   (table $exported (export "table") 1 funcref)
   (table $written 1 funcref)
+  (table $large 19 funcref)
+  (elem (table $large) (i32.const 0) func $one $two $three $one $two $three $one $two $three
+    $one $two $three $one $two $three $one $two $double)
   (elem (table $constant) (i32.const 0) func $double $double $one $two $three)
   ;; A later segment wins.
   (elem (table $constant) (i32.const 1) func $square)
@@ -49,7 +62,7 @@
   (func $few (export "few") (param $slot i32) (param $x i32) (result i32)
     (call_indirect $constant (type $unary) (local.get $x) (local.get $slot)))
   (func $many (export "many") (param $slot i32) (result i32)
-    (call_indirect $constant (type $nullary) (local.get $slot)))
+    (call_indirect $large (type $nullary) (local.get $slot)))
   (func $mistyped (export "mistyped") (result i32)
     (call_indirect $constant (type $nullary) (i32.const 0)))
   (func $exported (export "exported") (param $x i32) (result i32)

@@ -147,9 +147,10 @@ impl<'a> Command<'a> {
         Ok(Command { binary, plan, setting, host, stock, expected })
     }
 
-    pub fn visit_memory(&self, name: &str, mut visit: impl FnMut(&[u8])) {
-        if let Run::Module(side, _) = &self.expected {
-            visit(side.borrow().memory(name));
+    pub fn visit(&self, visit: impl FnOnce(&mut Side) -> Result<()>) -> Result<()> {
+        match &self.expected {
+            Run::Module(side, _) => visit(&mut side.borrow_mut()),
+            Run::Component(_) => Ok(()),
         }
     }
 

@@ -12,7 +12,8 @@ use wasm_encoder::{
 use wasmparser::{FunctionBody, Operator, Parser, Payload};
 
 use super::command::Entries;
-use super::{Plan, Stage};
+use super::{Plan, Stage, declared};
+use crate::Declarations;
 use crate::host::Setting;
 use crate::ir::ModuleInfo;
 
@@ -43,10 +44,21 @@ pub fn coverage(input: &[u8], plan: &Plan) -> Result<Option<Coverage>> {
     let memory = ModuleInfo::read(&binary)?.memories.len() as u32;
     let mut marker = Marker { memory, is_loop: Vec::new() };
     let marked = marker.module(&binary)?;
+    // The marked copy has no names, and its calls are to be those of the original.
+    let mut plan = plan.clone();
+    let ranges = declared::fixed_memory(&binary, &plan)?.into_iter();
+    plan.declarations = Declarations {
+        closed: plan.declarations.assume_anything(),
+        fixed_memory: ranges.map(|range| format!("{range:?}")).collect(),
+        ..Default::default()
+    };
+    let plan = &plan;
     let stage = Stage::new(&marked, plan, Setting::Fuel, Entries::of(&binary, plan)?)?;
     let mut entered = vec![false; marker.is_loop.len()];
-    stage.visit_memory(&format!("private memory {memory}"), |marks| {
+    stage.visit(|side, _| {
+        let marks = side.memory(&format!("private memory {memory}"));
         entered.iter_mut().zip(marks).for_each(|(entered, &mark)| *entered |= mark != 0);
+        Ok(())
     })?;
     let mut coverage = Coverage::default();
     for (is_loop, entered) in marker.is_loop.into_iter().zip(entered) {

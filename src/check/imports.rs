@@ -34,7 +34,9 @@ fn make_up(mut caller: Caller<Recorder>, ty: &FuncType, args: &[Val], results: &
         _ => 0,
     };
     let memory = caller.data().visible.public.memories.values().next().cloned();
-    if let Some((memory, at)) = memory.zip(usize::try_from(address).ok()) {
+    if let Some((memory, at)) = memory.zip(usize::try_from(address).ok())
+        && !caller.data().fixed.iter().any(|range| range.contains(&address))
+    {
         memory.change(&mut caller, |bytes| bytes.get_mut(at).map(|byte| *byte ^= 1));
     }
     let answer = address.wrapping_add(1);

@@ -14,6 +14,7 @@ mod arguments;
 mod blame;
 mod command;
 mod coverage;
+mod declared;
 mod imports;
 mod meddle;
 mod memory;

@@ -1,12 +1,15 @@
 //! Checking an input of which nothing is known.
 
+use std::ops::Range;
+
 use anyhow::{Result, bail};
 use clap::Parser;
 use wasmtime::Config;
 use wasmtime_cli_flags::CommonOptions;
 
 use super::command::Entries;
-use super::{Reference, Screened, Script, Stage, Subject, Tally, arguments};
+use super::{Reference, Screened, Script, Stage, Subject, Tally, arguments, declared};
+use crate::Declarations;
 use crate::host::{Invocation, Setting};
 
 /// How to exercise an input.
@@ -29,6 +32,8 @@ pub struct Plan {
     pub margin: usize,
     /// How a WASI command is started.
     pub invocation: Invocation,
+    /// They are tested, and the host keeps to them.
+    pub declarations: Declarations,
 }
 
 impl Plan {
@@ -59,17 +64,25 @@ impl Plan {
         self.patience.unwrap_or(Plan::COMMAND_PATIENCE)
     }
 
-    pub(super) fn scripts(&self, reference: &Reference) -> Result<Vec<Screened>> {
+    pub(super) fn scripts(
+        &self,
+        reference: &Reference,
+        fixed: &[Range<u64>],
+    ) -> Result<Vec<Screened>> {
+        let behaves = self.declarations.assume_anything();
         let scripts = if self.calls.is_empty() {
             arguments::scripts(reference, self.rounds, self.seed)
         } else {
             let calls = self.calls.iter().map(|call| reference.parse_call(call));
             let script = Script::new(calls.collect::<Result<_>>()?);
-            let variants = if self.threads { 1 } else { Script::VARIANTS };
+            let variants = if self.threads || behaves { 1 } else { Script::VARIANTS };
             (0..variants).map(|number| script.clone().variant(number, self.seed)).collect()
         };
         let (patience, margin) = (self.patience.unwrap_or(Script::DEFAULT_PATIENCE), self.margin);
-        let screen = |script| reference.screen(Script { patience, margin, ..script });
+        let screen = |script: Script| {
+            let script = if behaves { script.variant(0, self.seed) } else { script };
+            reference.screen(Script { patience, margin, fixed: fixed.into(), ..script })
+        };
         scripts.into_iter().map(screen).collect()
     }
 }
@@ -86,6 +99,7 @@ impl Default for Plan {
             patience: None,
             margin: Script::DEFAULT_MARGIN,
             invocation: Invocation::default(),
+            declarations: Declarations::default(),
         }
     }
 }
@@ -100,6 +114,7 @@ pub fn check(
 ) -> Result<Tally> {
     let binary = crate::to_binary(input)?;
     let entries = Entries::of(&binary, plan)?;
+    declared::audit(&binary, plan, entries)?;
     let (mut total, mut obstacle) = (Tally::default(), None);
     for &setting in &plan.settings {
         let stage = Stage::new(&binary, plan, setting, entries)?;

@@ -14,6 +14,10 @@ use wasmtime_environ::{CompiledModuleInfo, EntityIndex, obj};
 /// Opens the names of the added exports.
 const MARK: char = '\0';
 
+pub(super) fn export_name(kind: &str, index: u32) -> String {
+    format!("{MARK}private {kind} {index}")
+}
+
 /// What to call an added export in a message. `None` for the module's own.
 pub(super) fn private_name(export: &str) -> Option<&str> {
     export.strip_prefix(MARK).filter(|name| name.starts_with("private "))
@@ -40,7 +44,7 @@ pub(super) fn expose(mut artifact: Vec<u8>) -> Result<Vec<u8>> {
     let globals = globals.map(|(n, _)| (n.into(), "global", n.as_u32()));
     for (entity, kind, index) in memories.chain(tables).chain(globals).collect::<Vec<_>>() {
         if !public.contains(&entity) {
-            let name = module.strings.insert(&format!("{MARK}private {kind} {index}"))?;
+            let name = module.strings.insert(&export_name(kind, index))?;
             module.exports.insert(name, entity)?;
         }
     }

@@ -1,6 +1,7 @@
 //! The host's side of a store: what it notes whenever it has control, and what it allows.
 
 use std::mem;
+use std::ops::Range;
 
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
@@ -26,6 +27,8 @@ const MOST_COLLECTIONS: u32 = 1000;
 pub(super) struct Recorder {
     pub visible: Visible,
     pub margin: usize,
+    /// As in [`Script`].
+    pub fixed: Vec<Range<u64>>,
     pub wasi: Option<Wasi>,
     pub visits: Vec<Visit>,
     /// Those since the last visit.
@@ -49,6 +52,7 @@ impl Recorder {
         Recorder {
             visible: Visible::default(),
             margin: script.margin,
+            fixed: script.fixed.clone(),
             wasi: None,
             visits: Vec::new(),
             epoch_callbacks: 0,

@@ -4,6 +4,8 @@
 //! stack overflows is not promised. So a scout runs each script first: stock again, with fuel and a
 //! small stack. What the scout finishes, stock finishes too, with stack to spare.
 
+use std::num::NonZeroUsize;
+
 use anyhow::{Context, Result, bail};
 use wasmparser::{Operator, Parser, Payload};
 use wasmtime::{Config, Engine, FuncType, Module, Trap};
@@ -14,6 +16,7 @@ use crate::host::{Ending, Finish, Program, Value};
 
 const STACK: usize = 1 << 20;
 const SCOUT_STACK: usize = STACK / 32;
+const MOST_FRAMES: usize = 256;
 /// In nanoseconds.
 const LONGEST_WAIT: i64 = 1000;
 
@@ -58,6 +61,8 @@ impl Reference {
         let mut config = config.clone();
         // Nothing would wake a guest that waits. Stock says what is wrong with an invalid one.
         config.shared_memory(has_operator(&binary, may_wait_long).is_ok_and(|waits| !waits));
+        // A trap may be reported at a call many levels up, where a recursion has been unfolded.
+        config.wasm_backtrace_max_frames(NonZeroUsize::new(MOST_FRAMES));
         // With no room to spare, a memory that may move does so whenever it grows.
         let stock = compile(config.max_wasm_stack(STACK).memory_reservation_for_growth(0))?;
         let scout = compile(config.clone().max_wasm_stack(SCOUT_STACK).consume_fuel(true))?;

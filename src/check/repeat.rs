@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::fmt::Display;
 
 use super::Plan;
-use crate::{Limit, Options, Passes, Rewrite};
+use crate::{Limit, Options, Passes, Precision, Rewrite};
 
 impl Plan {
     /// A line for a POSIX shell. `files` are the input, and the other tool's Wasm if there are no
@@ -63,7 +63,27 @@ fn optimizer_flags(options: &Options) -> impl Iterator<Item = String> {
         options.enable_simd.then(|| "--enable=simd".into()),
     );
     let bits = options.vector_bits.map(|bits| format!("--vector-bits={bits}"));
-    [strict, verify, passes, simd, bits, eager, rewrite, limit].into_iter().flatten()
+    let targets = match options.targets {
+        Precision::Signature => Some("--targets=cha".into()),
+        Precision::Reachable => Some("--targets=rta".into()),
+        Precision::Flow => None,
+    };
+    let user = &options.declarations;
+    let lists = [
+        ("dynamic", &user.dynamic),
+        ("fixed-global", &user.fixed_globals),
+        ("fixed-memory", &user.fixed_memory),
+        ("fixed-segment", &user.fixed_segments),
+        ("specialize", &user.specialize),
+    ];
+    let declared = lists
+        .into_iter()
+        .flat_map(|(flag, names)| names.iter().map(move |name| format!("--{flag}={name}")));
+    let closed = user.closed.then(|| "--closed".into());
+    [strict, verify, passes, simd, bits, eager, rewrite, limit, targets, closed]
+        .into_iter()
+        .flatten()
+        .chain(declared)
 }
 
 fn quote(word: &str) -> Cow<'_, str> {

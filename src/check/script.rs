@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::num::NonZeroU64;
+use std::ops::Range;
 
 use crate::host::{Invocation, Value};
 
@@ -37,6 +38,8 @@ pub struct Script {
     pub margin: usize,
     /// Whether epoch callbacks grow memories. Screening then keeps only calls that cannot tell.
     pub(super) stretches: bool,
+    /// Bytes of the first memory that made-up imports leave alone.
+    pub(super) fixed: Vec<Range<u64>>,
     /// Set if the imports are WASI's, and not made up.
     pub(super) wasi: Option<Invocation>,
 }
@@ -52,6 +55,7 @@ impl Script {
             noise: None,
             meddling: None,
             stretches: false,
+            fixed: Vec::new(),
             wasi: None,
             patience: Script::DEFAULT_PATIENCE,
             margin: Script::DEFAULT_MARGIN,

@@ -6,7 +6,9 @@ use std::pin::pin;
 use std::task::{Context, Poll, Waker};
 
 use anyhow::{Context as _, Result};
-use wasmtime::{AsContextMut, ExternType, Func, Instance, Module, Store, UpdateDeadline, Val};
+use wasmtime::{
+    AsContextMut, Extern, ExternType, Func, Instance, Module, Store, UpdateDeadline, Val,
+};
 
 use super::recorder::{Recorder, at_epoch_check, at_yield, values, with_visible};
 use super::state::cell_difference;
@@ -117,6 +119,15 @@ impl Side {
             cancelled: false,
             epoch_callbacks: mem::take(&mut recorder.epoch_callbacks),
         }
+    }
+
+    /// `None` if instantiation failed, too.
+    pub fn export(&mut self, name: &str) -> Option<Extern> {
+        self.instance?.get_export(&mut self.store, name)
+    }
+
+    pub fn store(&mut self) -> &mut Store<Recorder> {
+        &mut self.store
     }
 
     /// The bytes of a private memory. There are none if instantiation failed.

@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 
 use super::command::{Command, Entries};
 use super::side::Side;
-use super::{Conditions, Plan, Reference, Screened, Subject, Tally, race};
+use super::{Conditions, Plan, Reference, Screened, Subject, Tally, declared, race};
 use crate::Report;
 use crate::host::{Finish, Setting};
 
@@ -30,7 +30,7 @@ impl<'a> Stage<'a> {
     ) -> Result<Stage<'a>> {
         let calls = entries.functions.then(|| -> Result<_> {
             let reference = Reference::new(binary, &plan.config(setting)?)?;
-            let scripts = plan.scripts(&reference)?;
+            let scripts = plan.scripts(&reference, &declared::fixed_memory(binary, plan)?)?;
             Ok((reference, scripts))
         });
         let command = entries.command.then(|| Command::new(binary, plan, setting));
@@ -71,18 +71,18 @@ impl<'a> Stage<'a> {
         compare().with_context(|| subject.label(self.setting))
     }
 
-    /// Shows a memory as stock leaves it after each script, and after the command.
-    pub(super) fn visit_memory(&self, name: &str, mut visit: impl FnMut(&[u8])) -> Result<()> {
+    /// Shows stock's instance after each thing that it does undisturbed, and says what that was.
+    pub(super) fn visit(&self, mut visit: impl FnMut(&mut Side, &str) -> Result<()>) -> Result<()> {
         if let Some((reference, scripts)) = &self.calls {
             for Screened { script, .. } in scripts {
                 let (mut side, _) = Side::start(&reference.stock, script, script.patience)?;
+                visit(&mut side, "instantiation")?;
                 for call in &script.calls {
                     side.call(call, script.patience, Conditions::Calm)?;
+                    visit(&mut side, &format!("`{call}`"))?;
                 }
-                visit(side.memory(name));
             }
         }
-        self.command.iter().for_each(|command| command.visit_memory(name, &mut visit));
-        Ok(())
+        self.command.iter().try_for_each(|command| command.visit(|side| visit(side, "the command")))
     }
 }

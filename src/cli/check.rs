@@ -17,7 +17,7 @@ pub struct Check {
     #[arg(value_name = "IN")]
     input: PathBuf,
     /// Wasm to compare with IN, in place of hoist's two outputs
-    #[arg(conflicts_with = "OptimizerFlags")]
+    #[arg(conflicts_with_all = OptimizerFlags::IDS)]
     optimized: Option<PathBuf>,
     /// The arguments of a WASI command
     #[arg(last = true)]
@@ -82,6 +82,7 @@ impl Check {
             None => input.with(|wasm| Subject::both(wasm, &self.optimizer.options()))?.into(),
         };
         let mut plan = Plan::default();
+        plan.declarations = self.optimizer.options().declarations;
         plan.invocation = self.access.invocation(&self.input, &self.args);
         (plan.settings, plan.calls, plan.threads) = (self.settings, self.calls, self.threads);
         (plan.rounds, plan.seed, plan.patience) = (self.rounds, self.seed, self.fuel);

@@ -16,7 +16,7 @@ const ABORTED: u8 = 134;
 #[derive(clap::Args)]
 pub struct Run {
     /// Use Wasmtime's own compiler
-    #[arg(long, conflicts_with = "OptimizerFlags")]
+    #[arg(long, conflicts_with_all = OptimizerFlags::IDS)]
     stock: bool,
     /// Also print the optimizer's summary and the fuel spent, on standard error
     #[arg(short, long)]

@@ -11,6 +11,7 @@ use wasmparser::MemoryType;
 use super::dice::Dice;
 use super::excerpt::Originals;
 use super::{Trial, collect, mutate, nests, programs, races, smith};
+use crate::Precision::{Flow, Reachable, Signature};
 use crate::host::Setting;
 use crate::ir::ModuleInfo;
 
@@ -110,9 +111,14 @@ impl Sources {
         let assemble = |(text, calls): (String, _)| {
             (wat::parse_str(text).expect("the generator writes Wasm"), calls)
         };
+        let mut declarations = crate::Declarations::default();
         let (module, calls) = match source {
             Source::Nests => assemble(nests::module(dice)),
-            Source::Programs => assemble(programs::module(dice)),
+            Source::Programs => {
+                let (text, calls, true_ones) = programs::module(dice);
+                declarations = true_ones;
+                assemble((text, calls))
+            }
             Source::Races => assemble(races::module(dice)),
             Source::Smith => (smith::module(dice), Vec::new()),
             Source::Mutants => (mutate::module(self.originals.excerpt(dice), dice), Vec::new()),
@@ -122,8 +128,24 @@ impl Sources {
         if has_large_memory(&module) {
             flags.retain(|flag| flag != NO_IMAGES);
         }
+        let targets = dice.weighted(&[(4, Flow), (1, Reachable), (1, Signature)]);
         let (seed, setting) = (seed as u64, setting.to_string());
-        (source, Trial { module, calls, threads, seed, setting, flags, passes, eager, vector_bits })
+        (
+            source,
+            Trial {
+                module,
+                calls,
+                threads,
+                seed,
+                setting,
+                flags,
+                passes,
+                eager,
+                vector_bits,
+                targets,
+                declarations,
+            },
+        )
     }
 }
 

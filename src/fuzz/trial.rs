@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::{Firings, tree};
 use crate::check::{Difference, Plan, Stage, Subject, Tally};
 use crate::host::Setting;
-use crate::{Options, Passes, Rewrite};
+use crate::{Declarations, Options, Passes, Precision, Rewrite};
 
 /// These keep a trial to milliseconds.
 const PATIENCE: u64 = 2_000_000;
@@ -34,6 +34,8 @@ pub struct Trial {
     /// As in [`Options`].
     pub eager: bool,
     pub vector_bits: Option<u32>,
+    pub targets: Precision,
+    pub declarations: Declarations,
 }
 
 /// What a trial that passed has tested.
@@ -105,6 +107,7 @@ impl Trial {
             seed: self.seed,
             patience: Some(PATIENCE),
             margin: MARGIN,
+            declarations: self.declarations.clone(),
             ..Plan::default()
         })
     }
@@ -115,7 +118,8 @@ impl Trial {
             false => Passes::Only(self.passes.clone()),
         };
         let (strict, verify, remarks, rewrite) = (true, true, true, Rewrite::All);
-        let (Trial { eager, vector_bits, .. }, enable_simd) = (self.clone(), true);
+        let (Trial { eager, vector_bits, targets, declarations, .. }, enable_simd) =
+            (self.clone(), true);
         Options {
             strict,
             verify,
@@ -125,6 +129,8 @@ impl Trial {
             eager,
             vector_bits,
             enable_simd,
+            targets,
+            declarations,
             ..Options::default()
         }
     }

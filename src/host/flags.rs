@@ -5,7 +5,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use wasmtime_cli_flags::CommonOptions;
 
 use super::{Host, Setting};
-use crate::{Limit, Options, Passes, Rewrite};
+use crate::{Declarations, Limit, Options, Passes, Precision, Rewrite};
 
 #[derive(clap::Args, Clone)]
 #[command(next_help_heading = "Engine, as in the wasmtime command (-W help lists a group)")]
@@ -29,8 +29,19 @@ impl EngineFlags {
 }
 
 #[derive(clap::Args, Clone, Debug)]
-#[command(next_help_heading = "Optimizer")]
 pub struct OptimizerFlags {
+    #[command(flatten)]
+    passes: PassFlags,
+    /// Read further declarations from a TOML file
+    #[arg(long, value_name = "FILE", value_parser = declarations, help_heading = DECLARATIONS)]
+    declare: Option<Declarations>,
+    #[command(flatten, next_help_heading = DECLARATIONS)]
+    declarations: Declarations,
+}
+
+#[derive(clap::Args, Clone, Debug)]
+#[command(next_help_heading = "Optimizer")]
+struct PassFlags {
     /// Fail on an internal error, instead of passing the function through
     #[arg(long)]
     strict: bool,
@@ -61,10 +72,32 @@ pub struct OptimizerFlags {
     /// Which functions get hoist's code
     #[arg(long, value_name = "WHICH", default_value = "improved", value_parser = rewrite())]
     rewrite: Rewrite,
+    /// How the targets of indirect calls are found
+    #[arg(long, value_name = "HOW", default_value = "vta")]
+    targets: Precision,
 }
 
+const DECLARATIONS: &str = "Declarations, which give wrong results if they are false";
+
 impl OptimizerFlags {
+    /// The ids of the arguments, for one that conflicts with them all.
+    pub const IDS: [&str; 3] = ["PassFlags", "declare", "Declarations"];
+
     pub fn options(&self) -> Options {
+        let (mut declarations, flags) =
+            (self.declare.clone().unwrap_or_default(), self.declarations.clone());
+        declarations.closed |= flags.closed;
+        declarations.dynamic.extend(flags.dynamic);
+        declarations.fixed_globals.extend(flags.fixed_globals);
+        declarations.fixed_memory.extend(flags.fixed_memory);
+        declarations.fixed_segments.extend(flags.fixed_segments);
+        declarations.specialize.extend(flags.specialize);
+        Options { declarations, ..self.passes.options() }
+    }
+}
+
+impl PassFlags {
+    fn options(&self) -> Options {
         let passes = if self.no_passes || !self.only_passes.is_empty() {
             Passes::Only(self.only_passes.clone())
         } else if self.skip_passes.is_empty() {
@@ -75,6 +108,7 @@ impl OptimizerFlags {
         let Self { strict, verify, vector_bits, eager, limit, rewrite, .. } = *self;
         let enable_simd = !self.enable.is_empty();
         Options {
+            targets: self.targets,
             strict,
             verify,
             passes,
@@ -86,6 +120,10 @@ impl OptimizerFlags {
             ..Options::default()
         }
     }
+}
+
+fn declarations(path: &str) -> Result<Declarations> {
+    Ok(toml::from_str(&std::fs::read_to_string(path)?)?)
 }
 
 fn pass() -> PossibleValuesParser {

@@ -105,7 +105,12 @@ impl Finish {
     /// Whether the call ended at a point that the promise leaves open, so that nothing after it
     /// can be compared.
     pub fn is_unrepeatable(&self) -> bool {
-        matches!(self.ending, Ending::Trapped(Trap::StackOverflow | Trap::Interrupt))
+        match &self.ending {
+            Ending::Trapped(trap) => matches!(trap, Trap::StackOverflow | Trap::Interrupt),
+            // An object that does not escape is not allocated.
+            Ending::Stopped(reason) => reason.starts_with("GC heap out of memory"),
+            _ => false,
+        }
     }
 
     /// How this breaks the promise, given what stock did.

@@ -204,6 +204,8 @@ pub struct Function {
     pub kernels: Vec<Kernel>,
     /// Whether a native back end may rework the machine code that it makes of this.
     pub polish: bool,
+    /// The constant tables of which a native back end may use a copy of its own.
+    pub copied_tables: Vec<u32>,
     blocks: PrimaryMap<Block, BlockData>,
     insts: PrimaryMap<Inst, InstData>,
     values: PrimaryMap<Value, ValueData>,

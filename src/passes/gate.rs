@@ -36,6 +36,11 @@ impl Gate {
         }
     }
 
+    /// A gate for work on a copy that is then taken or left as one step.
+    pub fn silent(&self) -> Gate {
+        Gate { remarks: Vec::new(), steps: 0, allowed_steps: u32::MAX, records: false, ..*self }
+    }
+
     /// Asks leave for a transformation that is planned, and of which nothing has been done yet.
     #[must_use]
     pub fn allow(&mut self, offset: u32, what: impl Display) -> bool {

@@ -1,17 +1,16 @@
 //! The pipeline, as a table.
 
-use super::cleanup::{dead_code, flow, simplify};
+use super::cleanup::{cases, dead_code, defer, flow, forward, objects, simplify, unions};
 use super::loops::{canonical, hoist, rotate, sink};
 use super::machine::{bounds, charges, divide, polls, shape, split};
-use super::program::{bind, globals, inline, multiply, thread};
-use super::{Context, Outcome, landings, layout, version};
-use crate::analysis::{Cfg, verify};
+use super::program::{bind, globals, inline, multiply, specialize, tabulate, thread};
+use super::{Context, Outcome, Run, has_loops, landings, layout, version};
+use crate::analysis::verify;
 use crate::ir::Function;
 use crate::{Declined, Options};
 use Form::*;
 use When::*;
-
-type Run = fn(&mut Function, &mut Context) -> Outcome;
+use std::cell::OnceCell;
 
 /// The functions that a row applies to.
 #[derive(Clone, Copy, PartialEq)]
@@ -47,11 +46,14 @@ const PIPELINE: &[(&str, Run, When, Form)] = &[
     ("globals",   globals::run,     Always,   Any),
     ("bind",      bind::run,        Always,   Any),
     ("inline",    inline::run,      Always,   Any),
-    ("globals",   globals::run,     Again,    Any),
     ("multiply",  multiply::run,    Native,   Any),
 
     ("flow",      flow::run,        Always,   Any),
     ("simplify",  simplify::run,    Always,   Any),
+    ("forward",   forward::run,     Always,   Any),
+    ("specialize", specialize::run, Always,   Any),
+    ("objects",   objects::run,     Always,   Any),
+    ("unions",    unions::run,      Always,   Any),
     ("dead-code", dead_code::run,   Always,   Any),
     ("flow",      flow::run,        Always,   Any),
     ("estimate",  layout::estimate, Always,   Any),
@@ -70,6 +72,10 @@ const PIPELINE: &[(&str, Run, When, Form)] = &[
     ("sink",      sink::run,        Looping,  Any),
     ("flow",      flow::run,        Looping,  Any),
 
+    ("cases",     cases::run,       Always,   Any),
+    ("defer",     defer::run,       Always,   Any),
+    ("tabulate",  tabulate::run,    Native,   Any),
+
     // Folding would undo what follows: it puts each charge back on its root.
     ("divide",    divide::run,      Native,   Any),
     ("charges",   charges::run,     Metered,  Any),
@@ -87,6 +93,9 @@ const PIPELINE: &[(&str, Run, When, Form)] = &[
 
 /// Removing unreachable functions is done to a whole module of Wasm output, after all rows.
 pub const PRUNE: &str = "prune";
+
+/// The passes that [`Context::spares_stack`] leaves out.
+const TAKE_STACK: [&str; 6] = ["unroll", "hoist", "ahead", "vectorize", "version", "split"];
 
 /// The names of the optional passes, in the order in which they first run.
 pub fn pass_names() -> Vec<&'static str> {
@@ -107,19 +116,26 @@ pub fn run_pipeline(func: &mut Function, cx: &mut Context, options: &Options) ->
         check(options, name, || verify(func, cx.module))
     };
     check(options, "parsing", || verify(func, cx.module))?;
-    let (has_loops, is_native) = (has_loops(func), cx.target.machine.is_some());
+    // Inlining brings loops, and folding takes them away, so the first row that needs to know asks.
+    let (loops, is_native) = (OnceCell::new(), cx.target.machine.is_some());
     let (mut form, mut has_grown) = (Any, false);
     for &(name, run, when, needs) in PIPELINE {
+        let has_loops = || *loops.get_or_init(|| has_loops(func));
         let applies = match when {
             Always | Required => true,
-            Looping => has_loops,
-            Vectors => has_loops && cx.target.vectors.is_some(),
+            Looping => has_loops(),
+            Vectors => has_loops() && cx.target.vectors.is_some(),
             Again => has_grown,
             Native | Lowering => is_native,
             Metered => cx.target.fuel.is_some(),
         };
         has_grown = false;
         if !applies || !(options.passes.include(name) || matches!(when, Lowering | Required)) {
+            continue;
+        }
+        if cx.spares_stack && TAKE_STACK.contains(&name) {
+            cx.gate.pass = name;
+            cx.gate.refuse(func[func.entry()].offset, "it would enlarge a frame that recurses");
             continue;
         }
         if (form, needs) == (Any, CanonicalLoops) {
@@ -143,11 +159,4 @@ fn allow_polish(func: &mut Function, cx: &mut Context) -> Outcome {
 fn check(options: &Options, after: &str, verify: impl FnOnce() -> anyhow::Result<()>) -> Outcome {
     let verdict = if options.verify { verify() } else { Ok(()) };
     verdict.map_err(|error| Declined::Internal(format!("after {after}: {error:#}")))
-}
-
-fn has_loops(func: &Function) -> bool {
-    func.layout.len() > 1 && {
-        let cfg = Cfg::new(func);
-        cfg.order().iter().any(|&block| !cfg.entries_and_back_edges(block).1.is_empty())
-    }
 }

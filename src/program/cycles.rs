@@ -1,9 +1,10 @@
 //! Finds recursion in a call graph.
 
-/// For each node, whether a path leads from it back to it. `graph` lists each node's successors.
+/// For each node, how many nodes lie on the paths from it back to it. `graph` lists each node's
+/// successors.
 ///
 /// This is Kosaraju's algorithm, with explicit stacks because call chains can be long.
-pub fn on_a_cycle(graph: &[Vec<u32>]) -> Vec<bool> {
+pub fn sizes(graph: &[Vec<u32>]) -> Vec<usize> {
     let mut sources = vec![Vec::new(); graph.len()];
     let (mut seen, mut finished) = (vec![false; graph.len()], Vec::new());
     let mut stack = Vec::new();
@@ -40,22 +41,27 @@ pub fn on_a_cycle(graph: &[Vec<u32>]) -> Vec<bool> {
             }
         }
     }
-    cyclic
+    let mut sizes = vec![0; graph.len()];
+    component
+        .iter()
+        .zip(cyclic)
+        .for_each(|(root, cyclic)| sizes[root.unwrap_or_default()] += usize::from(cyclic));
+    component.into_iter().map(|root| sizes[root.unwrap_or_default()]).collect()
 }
 
 #[cfg(test)]
 mod tests {
-    use super::on_a_cycle;
+    use super::sizes;
 
     #[test]
     fn a_node_between_two_cycles_is_on_none() {
         let graph = [vec![1], vec![0, 2], vec![3], vec![3, 4], vec![], vec![0]];
-        assert_eq!(on_a_cycle(&graph), [true, true, false, true, false, false]);
+        assert_eq!(sizes(&graph), [2, 2, 0, 1, 0, 0]);
     }
 
     #[test]
     fn a_long_ring_needs_no_deep_stack() {
         let graph: Vec<_> = (1..=500_000).map(|next| vec![next % 500_000]).collect();
-        assert!(!on_a_cycle(&graph).contains(&false));
+        assert!(sizes(&graph).iter().all(|&size| size == 500_000));
     }
 }

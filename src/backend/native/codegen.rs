@@ -3,17 +3,23 @@
 use super::{Environment, kernel, lower, spectre};
 use crate::Declined;
 use crate::ir::{Callee, Function, Op};
+use cranelift_codegen::ir::{UserExternalName, UserExternalNameRef};
 use cranelift_codegen::{CodegenError, Context, MachBuffer, control::ControlPlane, isa::x64};
+use cranelift_entity::PrimaryMap;
 use cranelift_frontend::FunctionBuilderContext;
 use target_lexicon::Architecture;
 use wasmparser::FunctionBody;
 use wasmtime_cranelift::CompiledFunction;
 use wasmtime_environ::FuncKey;
 
-/// A function, and the kernels that it calls.
+/// A function, and what is linked along with it: the kernels that it calls, and copies of tables.
 pub struct Code {
     pub function: Box<CompiledFunction>,
-    pub kernels: Vec<(FuncKey, Box<CompiledFunction>)>,
+    pub companions: Vec<(FuncKey, Box<CompiledFunction>)>,
+    /// The tables whose copies it may need.
+    pub tables: Vec<u32>,
+    /// The bytes of stack that a call of it takes.
+    pub frame_size: u64,
     pub needs_gc_heap: bool,
 }
 
@@ -51,6 +57,9 @@ impl Codegen {
         }
         context.compile(isa, &mut ControlPlane::default()).map_err(|error| error.inner)?;
         let mut code = context.take_compiled_code().expect("a function that has just compiled");
+        // The return address and the frame pointer are above the rest.
+        let frame_size =
+            16 + code.buffer.frame_layout().map_or(0, |frame| u64::from(frame.frame_to_fp_offset));
         if func.polish && isa.triple().architecture == Architecture::X86_64 {
             super::polish::polish(&mut code);
         }
@@ -65,22 +74,32 @@ impl Codegen {
             compiled.set_unwind_info(unwind);
         }
         self.0 = Some((context, builder));
-        let kernels = kernels.iter().map(|kernel| (kernel.key, leaf(&kernel.code))).collect();
+        let companions = kernels.iter().map(|kernel| (kernel.key, leaf(&kernel.code))).collect();
         let mut insts = func.layout.iter().flat_map(|&block| &func[block].insts);
         let needs_gc_heap =
             insts.any(|&inst| matches!(func[inst].op, Op::Call(Callee::Throw(_)) | Op::Catch(_)));
-        Ok(Code { function: compiled, kernels, needs_gc_heap })
+        let is_x86 = isa.triple().architecture == Architecture::X86_64;
+        let tables = if is_x86 { func.copied_tables.clone() } else { Vec::new() };
+        Ok(Code { function: compiled, companions, tables, frame_size, needs_gc_heap })
     }
 }
 
 /// A function that is just these bytes.
 fn leaf(code: &[u8]) -> Box<CompiledFunction> {
-    const CACHE_LINE: u32 = 64;
-    let mut buffer = MachBuffer::<x64::Inst>::new();
+    let mut buffer = MachBuffer::new();
     buffer.put_data(code);
+    without_frame(buffer, PrimaryMap::new())
+}
+
+/// Bytes that Cranelift has not made. Their relocations refer to `callees`.
+pub(super) fn without_frame(
+    buffer: MachBuffer<x64::Inst>,
+    callees: PrimaryMap<UserExternalNameRef, UserExternalName>,
+) -> Box<CompiledFunction> {
+    const CACHE_LINE: u32 = 64;
     let buffer = buffer.finish(&Default::default(), &mut ControlPlane::default());
     let buffer = buffer.apply_base_srcloc(Default::default());
-    Box::new(CompiledFunction::new(buffer, Default::default(), CACHE_LINE))
+    Box::new(CompiledFunction::new(buffer, callees, CACHE_LINE))
 }
 
 impl From<CodegenError> for Declined {

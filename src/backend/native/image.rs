@@ -44,10 +44,10 @@ impl<'a> Image<'a> {
         key: FuncKey,
         translation: &ModuleTranslation,
         body: &FunctionBody,
-        Code { function: code, kernels, needs_gc_heap }: Code,
+        Code { function: code, companions, needs_gc_heap, .. }: Code,
     ) {
         let (symbol, start) = (symbol(key, Some(translation)), start_of(body));
-        for (number, (key, code)) in kernels.into_iter().enumerate() {
+        for (number, (key, code)) in companions.into_iter().enumerate() {
             let symbol = format!("{symbol}::kernel[{number}]");
             self.entries.push(Entry { key, symbol, code, start, needs_gc_heap: false });
         }

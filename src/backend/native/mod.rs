@@ -8,6 +8,7 @@ mod artifact;
 mod codegen;
 mod environment;
 mod image;
+pub mod jump_table;
 pub mod kernel;
 mod loader;
 mod lower;

@@ -1,15 +1,19 @@
 //! Folding and value numbering, in one walk so that each feeds the other.
 //!
-//! Needs nothing. Applies the rules in `fold`, decides branches on constants, and replaces an
-//! instruction by an equal one that dominates it. Sound because two instructions are equal only if
-//! they have the same operands, write nothing, and read state that nothing has written in between.
-//! If they can trap, the first one already has.
+//! Needs nothing. Applies the rules in `fold`, decides branches on constants, reads memory that is
+//! declared fixed, and replaces an instruction by an equal one that dominates it. Sound because two
+//! instructions are equal only if they have the same operands, write nothing, and read state that
+//! nothing has written in between. If they can trap, the first one already has.
 
 use super::fold::{Fold, fold, plain_condition};
 use crate::analysis::{Cfg, Dominators, Versions};
-use crate::ir::{Access, AccessKind, Block, Flow, Function, Inst, IntOp, Op, Terminator, Value};
+use crate::ir::{
+    Access, AccessKind, Addressing, Block, Const, Flow, Function, Inst, IntOp, Op, Terminator,
+    Type, Value,
+};
 use crate::passes::edit::drop_unreachable;
 use crate::passes::{Context, Gate, Outcome};
+use crate::program::Program;
 use rustc_hash::FxHashMap;
 
 /// How many rules may apply to one instruction in a row.
@@ -20,6 +24,7 @@ pub fn run(func: &mut Function, cx: &mut Context) -> Outcome {
     let dominators = Dominators::new(func, &cfg);
     let mut walk = Walk {
         gate: &mut cx.gate,
+        program: cx.program,
         dominators: &dominators,
         versions: Versions::new(func, &cfg),
         known: FxHashMap::with_capacity_and_hasher(func.value_count() / 2, Default::default()),
@@ -47,6 +52,7 @@ type Key = (Op, [Option<Value>; 3], u32);
 
 struct Walk<'a> {
     gate: &'a mut Gate,
+    program: &'a Program<'a>,
     dominators: &'a Dominators,
     versions: Versions,
     known: FxHashMap<Key, (Value, Block)>,
@@ -59,6 +65,14 @@ impl Walk<'_> {
             func[inst].args[slot] = func.resolve(func[inst].args[slot]);
         }
         let offset = func[inst].offset;
+        if let Some(value) = fixed_load(func, self.program, inst)
+            && self.gate.allow(offset, "read fixed memory")
+        {
+            self.gate.grew_for_speed = true;
+            let value = func.constant(value);
+            func.alias(func[inst].result(), value);
+            return false;
+        }
         for _ in 0..MOST_FOLDS {
             match fold(func, inst).filter(|_| self.gate.allow(offset, "folded an operator")) {
                 Some(Fold::Value(value)) => {
@@ -108,6 +122,20 @@ impl Walk<'_> {
         }
         (op, operands, self.versions.of(op.effects().reads))
     }
+}
+
+/// The result of a load from memory that the user has declared fixed.
+fn fixed_load(func: &Function, program: &Program, inst: Inst) -> Option<Const> {
+    let Op::Access(Access { kind, addressing: Addressing::Index, memory: 0, offset, .. }) =
+        func[inst].op
+    else {
+        return None;
+    };
+    let ty = kind.result().filter(|&ty| ty != Type::V128 || kind.is_whole())?;
+    let address = func.as_int(func[inst].args[0])?.checked_add(offset)?;
+    let (bits, spare) = (program.fixed_bytes(address, kind.size())?, 128 - 8 * kind.size());
+    let signed = ((bits << spare).cast_signed() >> spare).cast_unsigned();
+    Some(Const::from_bits(ty, if kind.extends_sign() { signed } else { bits }))
 }
 
 /// Whether computing it again costs no more than keeping its result in a register.

@@ -1,7 +1,9 @@
 //! Replaces the reads of a mutable global that nothing can change by its value.
 //!
 //! Needs nothing. Sound because the global is neither imported nor exported, and no function has an
-//! operator that writes it. The parser cannot do this: Wasmtime sees no literal here, which decides
+//! operator that writes it, or else because the user says so.
+//!
+//! The parser cannot do this: Wasmtime sees no literal here, which decides
 //! where it checks fuel.
 
 use crate::ir::{Function, Op};

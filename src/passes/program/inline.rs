@@ -1,79 +1,138 @@
-//! Puts the bodies of small functions in the place of direct calls to them.
+//! Puts the bodies of functions in the place of direct calls to them.
 //!
-//! Needs nothing. Works bottom-up: a callee is parsed again for each caller, gets its own callees
-//! inlined, and is judged by what it has become. So no function waits for another, and the result
-//! is the same on any number of threads. Sound because the copy keeps every instruction, the
-//! callee's fuel charges and its checks on entry included. It takes the offset of the call.
+//! Needs nothing. Works bottom-up: a callee is parsed anew, is specialized on the
+//! constants that decide something in it, gets its own callees inlined, and is judged by what it has
+//! become. So no function waits for another, and the result is the same on any number of threads.
+//! Sound because the copy keeps every effect, the callee's fuel charges and its checks on entry
+//! included. It takes the offset of the call.
 //!
 //! `docs/whole-program.md` lists the criteria and the budgets.
 
-use super::frame;
-use super::splice::{insert_body, replace_calls};
+use super::{bind, frame, globals, specialize, thread};
 use crate::analysis::{Cfg, Loops};
-use crate::ir::{Callee, Flow, Function, Inst, Op};
+use crate::ir::{Callee, Flow, Function, Inst, Op, Type};
 use crate::parse::parse_function;
-use crate::passes::{Context, Outcome};
+use crate::passes::splice::{insert_body, replace_insts};
+use crate::passes::{Context, Outcome, has_loops, layout};
+use crate::program::{Body, Defined, Known, Recipe};
 use rustc_hash::FxHashMap;
 use std::cell::LazyCell;
 use std::cmp::Reverse;
-use std::rc::Rc;
+use std::sync::Arc;
 
-/// A callee with more operators is not even parsed.
-const MOST_OPERATORS: usize = 300;
-/// The largest callee for a call outside loops, and for one in a loop. See [`size`].
-const SMALL: usize = 16;
+/// The largest callee for a call outside loops, for one in a loop or through a table, and for one
+/// that gives an indirect call its target. See [`size`].
+const SMALL: usize = 24;
 const MEDIUM: usize = 64;
-/// How many levels of calls below a callee are inlined into it.
+const LARGE: usize = 160;
+/// The same for one with a loop, which otherwise has to be called in a loop.
+const SMALL_LOOP: usize = 32;
+/// The same for a function that the user has chosen.
+const CHOSEN: usize = 4000;
+/// How many levels of calls below a callee are inlined into it, and below a chosen one.
 const MOST_DEPTH: u32 = 2;
+const CHOSEN_DEPTH: u32 = 32;
 /// A function may grow by this much, and by half of its own size.
-const FREE_GROWTH: usize = 128;
+const FREE_GROWTH: usize = 192;
 /// The operators parsed for one function are at most this many, and as many for each unit of size.
-const FREE_READING: usize = 4 * MOST_OPERATORS;
+const FREE_READING: usize = 1600;
 const READING_PER_UNIT: usize = 8;
+/// What chosen callees may add to a function, and have parsed and copied for it.
+const CHOSEN_GROWTH: usize = 2 * CHOSEN;
+const CHOSEN_READING: usize = 10 * CHOSEN;
 
 type Refusal = &'static str;
 
-/// A callee that is ready to be copied.
-struct Body {
-    func: Function,
-    size: usize,
-    saved_words: usize,
-}
-
-struct Site {
+struct Site<'a> {
     call: Inst,
     callee: u32,
+    defined: &'a Defined<'a>,
+    /// Empty if the callee is not to be specialized.
+    known: Known,
     loop_depth: u32,
 }
 
-pub fn run(func: &mut Function, cx: &mut Context) -> Outcome {
-    let mut sites = sites(func, cx);
-    if sites.is_empty() {
-        return Ok(());
+impl Site<'_> {
+    fn is_chosen(&self) -> bool {
+        self.defined.is_chosen && !self.known.is_empty()
     }
-    sites.sort_by_key(|site| Reverse(site.loop_depth));
+
+    /// Direct calls to a function in a table are mostly those that `bind` has made.
+    fn is_busy(&self) -> bool {
+        self.loop_depth > 0 || self.defined.is_referenced
+    }
+
+    fn largest(&self) -> usize {
+        if self.is_busy() { MEDIUM } else { SMALL }
+    }
+
+    /// What can be said without parsing the callee.
+    fn promises(&self) -> Result<(), Refusal> {
+        let outline = self.defined.outline;
+        match self.known.is_empty() {
+            true if outline.has_loop && self.loop_depth == 0 => Err("has a loop"),
+            true if 2 * outline.weight > 3 * self.largest() => Err("is too large for this call"),
+            _ => Ok(()),
+        }
+    }
+
+    fn pays(&self, body: &Body) -> Result<(), Refusal> {
+        match body.size {
+            size if self.is_chosen() && size <= CHOSEN => Ok(()),
+            size if body.has_bound && size <= LARGE => Ok(()),
+            size if size > self.largest() => Err("is too large for this call"),
+            size if body.has_loop && (self.loop_depth == 0 || size > SMALL_LOOP) => {
+                Err("has a loop")
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+pub fn run(func: &mut Function, cx: &mut Context) -> Outcome {
+    some(func, cx, |_| true);
+    Ok(())
+}
+
+/// Looks only at the calls that are `wanted`, and says whether it inlined any.
+pub fn some(func: &mut Function, cx: &mut Context, wanted: impl Fn(Inst) -> bool) -> bool {
+    let mut sites = sites(func, cx);
+    sites.retain(|site| wanted(site.call));
+    if sites.is_empty() {
+        return false;
+    }
+    sites.sort_by_key(|site| (Reverse(site.loop_depth), site.defined.outline.weight));
     let own_size = size(func);
-    let mut growth = FREE_GROWTH + own_size / 2;
-    let reading = FREE_READING + READING_PER_UNIT * own_size;
-    let mut library = Library { bodies: FxHashMap::default(), reading };
+    let mut growth = [FREE_GROWTH + own_size / 2, CHOSEN_GROWTH];
+    let mut budget = Budget::new(FREE_READING + READING_PER_UNIT * own_size);
     let may_recurse = cx.program.function(cx.index).is_none_or(|own| own.may_recurse);
+    // The back end has found that the estimate was wrong.
+    let is_measured = cx.spares_stack && cx.target.machine.is_some();
     let frame = LazyCell::new(|| frame::estimate(func));
     let room_at = |call| frame.as_ref().map_or(0, |frame| frame.room_at(call));
 
     let mut plans = FxHashMap::default();
-    for Site { call, callee, loop_depth } in sites {
-        let verdict = library.body(cx, callee, MOST_DEPTH).and_then(|body| {
-            let pays = body.size <= if loop_depth > 0 { MEDIUM } else { SMALL };
-            cx.gate.unless_eager(if pays { Ok(()) } else { Err("is too large for this call") })?;
-            if may_recurse && body.saved_words > 0 && body.saved_words > room_at(call) {
+    for site in sites {
+        let Site { call, callee, .. } = site;
+        let depth = if site.is_chosen() { CHOSEN_DEPTH } else { MOST_DEPTH };
+        let verdict = budget.body(cx, &site, depth).and_then(|body| {
+            // The passes on loops add to a frame in ways that cannot be foreseen here.
+            let takes_stack = || {
+                is_measured
+                    || body.has_loop
+                    || (body.saved_words > 0 && body.saved_words > room_at(call))
+            };
+            if may_recurse && !site.is_chosen() && takes_stack() {
                 return Err("would enlarge a frame that may recurse");
             }
-            growth = growth.checked_sub(body.size).ok_or("is over the caller's budget")?;
+            let growth = &mut growth[usize::from(site.is_chosen())];
+            *growth = growth.checked_sub(body.size).ok_or("is over the caller's budget")?;
             Ok(body)
         });
         let offset = func[call].offset;
+        let how = if site.known.is_empty() { "" } else { ", specialized on its constants" };
         match verdict {
-            Ok(body) if cx.gate.allow(offset, format_args!("inlined function {callee}")) => {
+            Ok(body) if cx.gate.allow(offset, format_args!("inlined function {callee}{how}")) => {
                 plans.insert(call, body);
             }
             Ok(_) => {}
@@ -81,31 +140,42 @@ pub fn run(func: &mut Function, cx: &mut Context) -> Outcome {
         }
     }
     cx.gate.grew_for_speed |= !plans.is_empty();
-    replace_calls(func, &plans, |func, gap, body| insert_body(func, gap, &body.func));
-    Ok(())
+    replace_insts(func, &plans, |func, gap, body| insert_body(func, gap, &body.func));
+    !plans.is_empty()
 }
 
 /// The direct calls to defined functions, but for those that hardly ever run and those in a `try`.
-fn sites(func: &Function, cx: &Context) -> Vec<Site> {
+fn sites<'a>(func: &Function, cx: &Context<'a>) -> Vec<Site<'a>> {
     let loops = LazyCell::new(|| Loops::new(func, &Cfg::new(func)));
-    let mut sites = Vec::new();
+    let (mut sites, specializes) = (Vec::new(), cx.options.passes.include("specialize"));
     for &block in &func.layout {
         if func[block].cold || matches!(func[block].terminator.flow, Flow::Trap(_)) {
             continue;
         }
         for &call in &func[block].insts {
             if let Op::Call(Callee::Direct(callee)) = func[call].op
-                && cx.program.function(callee).is_some()
+                && let Some(defined) = cx.program.function(callee)
                 && func.caught_call(block) != Some(call)
             {
-                sites.push(Site { call, callee, loop_depth: loops.depth(block) });
+                let args = func[call].args.iter().enumerate();
+                let constants = args.filter_map(|(at, &arg)| Some((at, func.as_const(arg)?)));
+                let mut known: Known =
+                    constants.filter(|(_, it)| !it.ty().is_reference_type()).collect();
+                let decides = |&(at, _): &(usize, _)| {
+                    defined.outline.deciding_locals.checked_shr(at as u32).unwrap_or(0) & 1 != 0
+                };
+                if !(specializes && (defined.is_chosen || known.iter().any(decides))) {
+                    known.clear();
+                }
+                sites.push(Site { call, callee, defined, known, loop_depth: loops.depth(block) });
             }
         }
     }
     sites
 }
 
-/// Instructions, with each operand of a call and each edge of a branch as one more.
+/// Instructions, with each operand of a call and each edge of a branch as one more. Cold code
+/// counts for half, and even empty blocks for something.
 fn size(func: &Function) -> usize {
     let weight = |&inst: &Inst| match func[inst].op {
         Op::Call(_) => 2 + func[inst].args.len(),
@@ -113,75 +183,120 @@ fn size(func: &Function) -> usize {
         _ => 1,
     };
     let blocks = func.layout.iter().map(|&block| &func[block]);
-    let branching = |edges: usize| edges.saturating_sub(1);
-    blocks
-        .map(|data| {
-            data.insts.iter().map(weight).sum::<usize>() + branching(data.terminator.edges.len())
-        })
-        .sum()
+    let sizes = blocks.map(|data| {
+        let branching = data.terminator.edges.len().saturating_sub(1);
+        (data.insts.iter().map(weight).sum::<usize>() + branching) >> usize::from(data.cold)
+    });
+    sizes.sum::<usize>().max(func.layout.len() / 4)
 }
 
-/// The callees that have been prepared for one function.
-struct Library {
-    bodies: FxHashMap<(u32, u32), Result<Rc<Body>, Refusal>>,
-    /// How many more operators may be parsed.
-    reading: usize,
+/// What one function may spend on its callees. It pays once for each, whoever has done the work.
+struct Budget {
+    bodies: FxHashMap<Recipe, Result<Arc<Body>, Refusal>>,
+    /// The operators parsed and copied so far, and the most after which no more are. Chosen
+    /// functions have the second of each.
+    spent: [usize; 2],
+    most: [usize; 2],
 }
 
-impl Library {
-    fn body(&mut self, cx: &Context, callee: u32, depth: u32) -> Result<Rc<Body>, Refusal> {
-        if let Some(known) = self.bodies.get(&(callee, depth)) {
-            return known.clone();
-        }
-        let body = self.prepare(cx, callee, depth).map(Rc::new);
-        self.bodies.insert((callee, depth), body.clone());
-        body
+impl Budget {
+    fn new(most: usize) -> Budget {
+        Budget { bodies: FxHashMap::default(), spent: [0; 2], most: [most, CHOSEN_READING] }
     }
 
-    fn prepare(&mut self, cx: &Context, callee: u32, depth: u32) -> Result<Body, Refusal> {
-        let defined = cx.program.function(callee).ok_or("is imported")?;
-        if defined.calls_itself {
-            return Err("is recursive");
-        } else if defined.operators > MOST_OPERATORS {
-            return Err("is too large");
-        }
-        // A few bytes can declare thousands of locals.
-        let locals = defined.body.get_locals_reader().into_iter().flatten().flatten();
-        let work = defined.operators + locals.map(|(count, _)| count as usize).sum::<usize>();
-        self.reading = self.reading.checked_sub(work).ok_or("is over the caller's budget")?;
-        let mut func = parse_function(cx.module, cx.target, callee, &defined.body)
-            .map_err(|_| "is declined")?;
-        admit(&func)?;
-
-        let mut plans = FxHashMap::default();
-        if depth > 0 && size(&func) <= MEDIUM {
-            for site in sites(&func, cx) {
-                let body = self.body(cx, site.callee, depth - 1).ok();
-                plans.extend(body.filter(|body| body.size <= SMALL).map(|body| (site.call, body)));
+    /// The callee, if it is worth its size at `site`.
+    fn body(&mut self, cx: &Context, site: &Site, depth: u32) -> Result<Arc<Body>, Refusal> {
+        if !site.is_chosen() {
+            if site.defined.calls_itself {
+                return Err("is recursive");
+            } else if site.defined.outline.weight > LARGE {
+                return Err("is too large");
             }
+            cx.gate.unless_eager(site.promises())?;
         }
-        replace_calls(&mut func, &plans, |func, gap, body| insert_body(func, gap, &body.func));
-        let saved_words = frame::estimate(&func).ok_or("is too large")?.saved_words;
-        Ok(Body { size: size(&func), saved_words, func })
+        let (known, is_native) = (site.known.clone(), cx.target.machine.is_some());
+        let recipe = Recipe { callee: site.callee, known, depth, is_native };
+        let kind = usize::from(site.is_chosen());
+        if !self.bodies.contains_key(&recipe) {
+            // A few bytes can declare thousands of locals.
+            let locals = site.defined.body.get_locals_reader().into_iter().flatten().flatten();
+            let locals: usize = locals.map(|(count, _)| count as usize).sum();
+            let reading = site.defined.outline.operators + locals;
+            if self.spent[kind] + reading > self.most[kind] {
+                return Err("is over the caller's budget");
+            }
+            let (body, work) = cx.program.bodies.get(&recipe, || {
+                let mut inner = Budget::new(FREE_READING);
+                let body = prepare(cx, site, depth, &mut inner).map(Arc::new);
+                (body, reading + inner.spent[0] + inner.spent[1])
+            });
+            self.spent[kind] += work;
+            self.bodies.insert(recipe.clone(), body);
+        }
+        let body = self.bodies[&recipe].clone()?;
+        cx.gate.unless_eager(site.pays(&body)).map(|()| body)
     }
 }
 
-fn admit(func: &Function) -> Result<(), Refusal> {
-    let cfg = Cfg::new(func);
-    let mut returns = false;
-    for &block in cfg.order() {
-        match func[block].terminator.flow {
-            Flow::Return => returns = true,
-            Flow::Jump | Flow::Branch | Flow::Switch(_) | Flow::Trap(_) => {}
-            _ => return Err("needs a frame of its own"),
+/// Of `site`, this looks only at the callee and its constants.
+fn prepare(cx: &Context, site: &Site, depth: u32, budget: &mut Budget) -> Result<Body, Refusal> {
+    let Site { callee, defined, ref known, .. } = *site;
+    let declined = |_| "is declined";
+    let mut func = parse_function(cx.module, cx.target, callee, &defined.body).map_err(declined)?;
+    admit(&func, cx)?;
+
+    let cx = &mut Context { index: callee, gate: cx.gate.silent(), ..*cx };
+    if defined.outline.has_loop {
+        cx.run("thread", thread::run, &mut func).map_err(declined)?;
+    }
+    cx.run("globals", globals::run, &mut func).map_err(declined)?;
+    if !known.is_empty() {
+        specialize::assume(&mut func, known);
+        specialize::settle(&mut func, cx).map_err(declined)?;
+    }
+    cx.run("estimate", layout::estimate, &mut func).map_err(declined)?;
+    let has_bound = !cx.step("bind", |cx| bind::known(&mut func, cx)).is_empty();
+
+    let (mut plans, mut total) = (FxHashMap::default(), size(&func));
+    let most = match (site.is_chosen(), has_bound) {
+        (true, _) => CHOSEN,
+        (_, true) => LARGE,
+        _ => MEDIUM,
+    };
+    for inner in if depth > 0 && total <= most { sites(&func, cx) } else { Vec::new() } {
+        let depth = if inner.is_chosen() { depth } else { depth.min(MOST_DEPTH) };
+        if (inner.callee, &inner.known) != (callee, known)
+            && let Ok(body) = budget.body(cx, &inner, depth - 1)
+            && total + body.size <= if body.size <= SMALL { 2 * most } else { most }
+        {
+            total += body.size;
+            budget.spent[usize::from(inner.is_chosen())] += body.size;
+            plans.insert(inner.call, body);
         }
-        if !cfg.entries_and_back_edges(block).1.is_empty() {
-            return Err("has a loop");
+    }
+    replace_insts(&mut func, &plans, |func, gap, body| insert_body(func, gap, &body.func));
+    if site.is_chosen() && !plans.is_empty() {
+        specialize::settle(&mut func, cx).map_err(declined)?;
+    }
+
+    if func.layout.iter().all(|&block| func[block].terminator.flow != Flow::Return) {
+        return Err("never returns");
+    }
+    let saved_words = frame::estimate(&func).ok_or("is too large")?.saved_words;
+    Ok(Body { size: size(&func), saved_words, has_loop: has_loops(&func), has_bound, func })
+}
+
+fn admit(func: &Function, cx: &Context) -> Result<(), Refusal> {
+    for &block in &func.layout {
+        if matches!(func[block].terminator.flow, Flow::Catch | Flow::TailCall(_)) {
+            return Err("needs a frame of its own");
         }
-        // A back end may decline for a reference, and that should not spread to the callers.
-        if func.values_in(block).any(|value| func.ty(value).is_reference_type()) {
+        // The native back end declines for the GC heap, and that should not spread to the callers.
+        let is_collected =
+            |ty: Type| ty.is_reference_type() && cx.module.top(ty) != Some(Type::FUNCREF);
+        if cx.target.machine.is_some() && func.values_in(block).any(|v| is_collected(func.ty(v))) {
             return Err("handles references");
         }
     }
-    if returns { Ok(()) } else { Err("never returns") }
+    Ok(())
 }

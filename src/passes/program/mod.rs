@@ -7,5 +7,6 @@ pub mod globals;
 pub mod inline;
 pub mod multiply;
 mod polynomial;
-mod splice;
+pub mod specialize;
+pub mod tabulate;
 pub mod thread;

@@ -46,7 +46,15 @@ fn transform(func: &Function, passes: &str, target: &Target) -> (Function, Vec<R
     let module = ModuleInfo::read(&MODULE).unwrap();
     let (mut func, gate) = (func.clone(), Gate::new(&options, 0));
     let program = Default::default();
-    let mut cx = Context { module: &module, program: &program, index: 0, target, gate };
+    let mut cx = Context {
+        module: &module,
+        program: &program,
+        index: 0,
+        target,
+        options: &options,
+        spares_stack: false,
+        gate,
+    };
     run_pipeline(&mut func, &mut cx, &options).unwrap();
     (func, cx.gate.remarks)
 }

@@ -92,6 +92,11 @@ pub fn key(offset: u32, number: u32) -> FuncKey {
     FuncKey::DefinedWasmFunction(module, DefinedFuncIndex::from_u32(offset))
 }
 
+/// The key of the copy of a table, which is linked in the same way. No function has so many kernels.
+pub fn table_key(module: u32, table: u32) -> FuncKey {
+    key(module, FIRST_MODULE / 2 + table)
+}
+
 pub fn is_key(key: FuncKey) -> bool {
     matches!(key, FuncKey::DefinedWasmFunction(module, _) if module.as_u32() >= FIRST_MODULE)
 }

@@ -4,7 +4,8 @@ use super::control::trap_code;
 use super::runtime::Place;
 use super::{ClifValues, Lowering};
 use crate::Declined;
-use crate::backend::native::spectre::Origin;
+use crate::backend::native::jump_table;
+use crate::backend::native::spectre::{Origin, Region};
 use crate::ir::{Block, Callee, Value};
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{F32, F64, I8X16, I32, I64};
@@ -15,7 +16,7 @@ use cranelift_codegen::isa::CallConv;
 use smallvec::smallvec;
 use wasmtime_environ::{
     BuiltinFunctionIndex as Builtin, FuncIndex, FuncKey, KnownFunc, ModuleInternedTypeIndex,
-    PtrSize, Trap, TypeIndex, WasmValType,
+    PtrSize, TableIndex, Trap, TypeIndex, WasmValType,
 };
 
 /// Wasmtime's convention: the callee's context and the caller's come before the arguments.
@@ -71,6 +72,13 @@ impl Lowering<'_> {
     ) -> Result<ClifValues, Declined> {
         let (Destination { code, context, ty }, args) = match (callee, args) {
             (Callee::Direct(function), _) => (self.direct(FuncIndex::from_u32(function))?, args),
+            (Callee::Indirect { ty, table }, &[ref args @ .., index])
+                if self.is_x86()
+                    && self.func.copied_tables.contains(&table)
+                    && self.env.types[self.interned(ty)].is_final =>
+            {
+                (self.through_copy(table, index, ty), args)
+            }
             (Callee::Indirect { ty, table }, &[ref args @ .., index]) => {
                 (self.indirect(table, index, ty)?, args)
             }
@@ -176,6 +184,31 @@ impl Lowering<'_> {
             context: self.read(I64, Place::at(record).field(layout.vmctx())),
             ty,
         })
+    }
+
+    /// As [`indirect`](Self::indirect), through a [`jump_table`]. The type has no subtypes.
+    fn through_copy(&mut self, table: u32, index: Value, ty: u32) -> Destination {
+        let (ty, index) = (self.interned(ty), self.wide(index));
+        let copy =
+            self.declare(jump_table::key(self.env, table), || Signature::new(CallConv::Tail));
+        let base = self.b.ins().func_addr(I64, copy);
+        let size = self.env.module.tables[TableIndex::from_u32(table)].limits.min;
+        let length = self.b.ins().iconst(I64, size.cast_signed());
+        let slots = self.array(Region::Table(table), base, length);
+        let (slot, flags) = self.slot(slots, index);
+        let actual = self.b.ins().load(I32, flags, slot, 0);
+        let differs = self.b.ins().icmp_imm_u(IntCC::NotEqual, actual, i64::from(ty.as_u32()));
+        self.rarely(differs, |this, _| {
+            let actual = this.b.ins().load(I32, flags, slot, 0);
+            let is_null =
+                this.b.ins().icmp_imm_u(IntCC::Equal, actual, i64::from(jump_table::NULL));
+            this.trap_if(is_null, Trap::IndirectCallToNull);
+            this.trap(Trap::BadSignature);
+        });
+        let distance = self.b.ins().sload32(MemFlagsData::trusted(), slot, jump_table::DISTANCE);
+        let code = self.b.ins().iadd(slot, distance);
+        let code = self.b.ins().iadd_imm_s(code, jump_table::SLOT_SIZE);
+        Destination { code: Code::At(code), context: self.vmctx, ty }
     }
 
     fn referenced(&mut self, reference: Value, ty: u32) -> Destination {

@@ -220,7 +220,7 @@ impl Lowering<'_> {
         }
     }
 
-    fn trap(&mut self, trap: Trap) {
+    pub fn trap(&mut self, trap: Trap) {
         if self.has_signals() {
             self.b.ins().trap(trap_code(trap));
             return;

@@ -49,25 +49,22 @@ impl Lowering<'_> {
     }
 
     /// The address of a slot, and the flags that make an access to it trap if there is none.
-    fn slot(
-        &mut self,
-        table: u32,
-        index: clif::Value,
-    ) -> Result<(clif::Value, MemFlagsData), Declined> {
-        let (Array { region, base, length }, trap) = (self.slots(table)?, Trap::TableOutOfBounds);
+    pub fn slot(&mut self, slots: Array, index: clif::Value) -> (clif::Value, MemFlagsData) {
+        let (Array { region, base, length }, trap) = (slots, Trap::TableOutOfBounds);
         let outside = self.b.ins().icmp(IntCC::UnsignedGreaterThanOrEqual, index, length);
         let address = self.element(region, base, index);
         if !(self.has_signals() && self.env.hardens(region)) {
             self.trap_if(outside, trap);
-            return Ok((address, MemFlagsData::trusted()));
+            return (address, MemFlagsData::trusted());
         }
         let address = self.zero_if(outside, address);
-        Ok((address, MemFlagsData::trusted().with_trap_code(Some(trap_code(trap)))))
+        (address, MemFlagsData::trusted().with_trap_code(Some(trap_code(trap))))
     }
 
     /// `index` is an `i64`.
     pub fn table_get(&mut self, table: u32, index: clif::Value) -> Result<clif::Value, Declined> {
-        let (address, flags) = self.slot(table, index)?;
+        let slots = self.slots(table)?;
+        let (address, flags) = self.slot(slots, index);
         let contents = self.b.ins().load(I64, flags, address, 0);
         if !self.env.loader.tunables.table_lazy_init {
             return Ok(contents);
@@ -91,8 +88,8 @@ impl Lowering<'_> {
     }
 
     pub fn table_set(&mut self, table: u32, args: &[Value]) -> Result<(), Declined> {
-        let index = self.wide(args[0]);
-        let ((address, flags), reference) = (self.slot(table, index)?, self.value(args[1]));
+        let (index, slots) = (self.wide(args[0]), self.slots(table)?);
+        let ((address, flags), reference) = (self.slot(slots, index), self.value(args[1]));
         let contents = self.slot_contents(reference);
         self.b.ins().store(flags, contents, address, 0);
         Ok(())

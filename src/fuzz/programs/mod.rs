@@ -1,19 +1,31 @@
-//! Writes modules for the whole-program passes: call graphs, tables, globals, dispatchers and
-//! multiplication by halves. Every function takes a case to start at and two `i64` values.
+//! Writes modules for the whole-program passes: call graphs, tables, globals, dispatchers, tagged
+//! values, objects and multiplication by halves. Every function takes a case to start at and two `i64` values.
+
+mod dispatch;
+mod shallow;
 
 use super::dice::Dice;
+use crate::Declarations;
 
 const FUNCTIONS: usize = 6;
-const SLOTS: usize = 5;
+const SLOTS: usize = 9;
+/// Where the data starts, and how many words it has. Nothing writes there.
+const DATA: usize = 0x400;
+const WORDS: usize = 12;
 const GLOBALS: usize = 3;
 
-/// A module's text, and calls of its exports.
-pub(super) fn module(dice: &mut Dice) -> (String, Vec<String>) {
+/// A module's text, calls of its exports, and declarations that those keep true.
+pub(super) fn module(dice: &mut Dice) -> (String, Vec<String>, Declarations) {
     let mut text = String::from(
         r#"(module (type $t (func (param i32 i64 i64) (result i64)))
+        (type $pair (sub (struct (field (mut i64)) (field (mut i8)) (field (mut (ref null $t))))))
+        (type $row (array (mut i16)))
         (import "host" "poke" (func $poke (param i32) (result i32)))
         (memory (export "memory") 1) (func $other) (global $steps (mut i32) (i32.const 0))
-        (func (export "rewind") (global.set $steps (i32.const 0)))"#,
+        (func (export "rewind") (global.set $steps (i32.const 0)))
+        (global $mode (export "mode") (mut i32) (i32.const 1))
+        (global $slot (mut i32) (i32.const 0)) (elem declare func $f0 $f1)
+        (global $callback (mut (ref null $t)) (ref.func $f0))"#,
     );
     let export = |dice: &mut Dice, name: &str| match dice.one_in(5) {
         true => format!(r#"(export "{name}")"#),
@@ -21,10 +33,17 @@ pub(super) fn module(dice: &mut Dice) -> (String, Vec<String>) {
     };
     text += &format!("(table {} {SLOTS} funcref)", export(dice, "table"));
     for _ in 0..dice.between(1, 3) {
-        let function = format!("$f{}", dice.below(FUNCTIONS));
-        let item = dice.weighted(&[(6, &function[..]), (1, "$other")]);
-        text += &format!("(elem (i32.const {}) func {item})", dice.below(SLOTS - 2));
+        let (count, mut items) = (dice.pick(&[1, 2, 4, 7]), String::new());
+        for _ in 0..count {
+            let function = format!(" $f{}", dice.below(FUNCTIONS));
+            items += dice.weighted(&[(40, &function[..]), (4, " $other"), (1, " $poke")]);
+        }
+        text += &format!("(elem (i32.const {}) func {items})", dice.below(3));
     }
+    let most = dice.pick(&[2, 4, SLOTS + 1]);
+    let words = (0..WORDS).map(|_| format!(r"\{:02x}\00\00\00", dice.below(most)));
+    text += &format!(r#"(data (i32.const {DATA}) "{}")"#, String::from_iter(words));
+    text += &format!(r#"(data (i32.const {}) "\80\ff\7f\81\02")"#, DATA + 4 * WORDS - 1);
     for number in 0..GLOBALS {
         let (export, value) = (export(dice, &format!("g{number}")), dice.integer());
         text += &format!("(global $g{number} {export} (mut i64) (i64.const {value}))");
@@ -33,15 +52,16 @@ pub(super) fn module(dice: &mut Dice) -> (String, Vec<String>) {
     let mut calls = Vec::new();
     for number in 0..FUNCTIONS {
         let mut body = Body { dice, number };
-        let code = match body.dice.below(6) {
-            0..3 => body.statements(),
-            3 => body.product(),
+        let code = match body.dice.below(9) {
+            0..6 => body.statements(),
+            6 => body.product(),
             _ => body.dispatcher(),
         };
         text += &format!(
             r#"(func $f{number} (export "f{number}") (type $t)
             (param $pc i32) (param $a i64) (param $b i64) (result i64)
-            (local $c i64) (local $low i64) (local $sum i64)
+            (local $c i64) (local $low i64) (local $sum i64) (local $tag i32) (local $at i32)
+            (local $pair (ref null $pair)) (local $row (ref null $row))
             {code} (i64.add (local.get $a) (i64.xor (local.get $b) (local.get $c))))"#
         );
         calls.push("rewind".into());
@@ -50,7 +70,20 @@ pub(super) fn module(dice: &mut Dice) -> (String, Vec<String>) {
             calls.push(format!("f{number} {start} {a} {b}"));
         }
     }
-    (text + ")", calls)
+    (text + ")", calls, if dice.one_in(2) { declarations(dice) } else { Declarations::default() })
+}
+
+fn declarations(dice: &mut Dice) -> Declarations {
+    let closed = dice.one_in(2);
+    let mut perhaps = |choices| Vec::from_iter(dice.one_in(2).then(|| dice.word(choices).into()));
+    Declarations {
+        closed,
+        dynamic: if closed { perhaps("f1 f* mode") } else { Vec::new() },
+        fixed_globals: perhaps("mode"),
+        fixed_memory: perhaps("0x400..0x440 0x402..0x41a 0x420..0x800"),
+        fixed_segments: perhaps("0 1"),
+        specialize: perhaps("f0 f2 f*"),
+    }
 }
 
 struct Body<'a, 'd> {
@@ -69,9 +102,10 @@ impl Body<'_, '_> {
     }
 
     fn operand(&mut self) -> String {
-        match self.dice.below(6) {
-            0..4 => format!("(local.get {})", self.local()),
-            4 => format!("(i64.const {})", self.dice.integer()),
+        match self.dice.below(13) {
+            0..8 => format!("(local.get {})", self.local()),
+            8 => "(i64.extend_i32_u (global.get $mode))".into(),
+            9..11 => format!("(i64.const {})", self.dice.integer()),
             _ => format!("(global.get $g{})", self.dice.below(GLOBALS)),
         }
     }
@@ -95,7 +129,7 @@ impl Body<'_, '_> {
         let (address, condition) = (self.masked(mask), self.condition());
         let arguments = format!("(i32.const {}) {x} {y}", self.dice.weighted(&[(8, 0), (1, 1)]));
         let guarded = |call| format!("(if {MAY_GO_ON} (then (local.set {to} {call})))");
-        match self.dice.below(32) {
+        match self.dice.below(52) {
             0..8 if self.number > 0 => {
                 format!("(local.set {to} (call $f{} {arguments}))", self.dice.below(self.number))
             }
@@ -115,6 +149,13 @@ impl Body<'_, '_> {
             21 => format!("(memory.fill {address} {condition} {})", self.masked(0xff)),
             22 if self.dice.one_in(4) => format!("(table.set {condition} (ref.func $other))"),
             23 => format!("(local.set {to} (i64.div_u {x} {y}))"),
+            24..30 => guarded(self.dynamic_call(&arguments)),
+            30 => self.rebinding(),
+            31..36 => self.tagged(),
+            36..41 => self.cells(),
+            41 => self.object(),
+            42 => self.slow_choice(),
+            43 => format!("(local.set {to} {})", self.constant_data()),
             _ => {
                 format!("(local.set {to} (i64.{} {x} {y}))", self.dice.word("add sub xor mul rotl"))
             }

@@ -1,22 +1,22 @@
-//! Puts control flow in the place of calls.
+//! Puts control flow in the place of calls and other instructions.
 
 use crate::ir::{Block, Edge, Flow, Function, Inst, Terminator, Value, Values};
 use crate::passes::edit::drop_unreachable;
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 
-/// The gap that a call has left.
+/// The gap that an instruction has left.
 pub struct Gap {
-    pub call: Inst,
-    /// The block that ran up to the call. It needs a terminator.
+    pub inst: Inst,
+    /// The block that ran up to it. It needs a terminator.
     pub before: Block,
-    /// The block that goes on. Its parameters are the call's results.
+    /// The block that goes on. Its parameters are its results.
     pub after: Block,
 }
 
-/// Takes out each call that has a plan, and lets `fill` append blocks to the layout in its place.
+/// Takes out each instruction that has a plan, and lets `fill` append blocks to the layout in its place.
 /// None of them has edges for exceptions.
-pub fn replace_calls<Plan>(
+pub fn replace_insts<Plan>(
     func: &mut Function,
     plans: &FxHashMap<Inst, Plan>,
     mut fill: impl FnMut(&mut Function, Gap, &Plan),
@@ -38,7 +38,7 @@ pub fn replace_calls<Plan>(
                 let param = func.add_param(after, func.ty(result));
                 func.alias(result, param);
             }
-            fill(func, Gap { call: inst, before: block, after }, plan);
+            fill(func, Gap { inst, before: block, after }, plan);
             func.layout.push(after);
             block = after;
         }
@@ -49,7 +49,7 @@ pub fn replace_calls<Plan>(
 }
 
 /// Fills a gap with a copy of `callee`, all of which takes the offset of the call.
-pub fn insert_body(func: &mut Function, Gap { call, before, after }: Gap, callee: &Function) {
+pub fn insert_body(func: &mut Function, Gap { inst: call, before, after }: Gap, callee: &Function) {
     let offset = func[call].offset;
     let mut blocks = SecondaryMap::<Block, Option<Block>>::new();
     let mut values = SecondaryMap::<Value, Option<Value>>::new();
