@@ -26,13 +26,15 @@ pub struct Target {
 pub struct Vectors {
     /// The most groups of 128 bits in a kernel.
     pub groups: usize,
+    /// Whether the machine has room for two rounds of that many at once.
+    pub has_pairs: bool,
     /// Whether the back end takes this kernel, which has more than one.
     pub accepts: fn(&Kernel) -> bool,
 }
 
 impl Vectors {
     /// Those of Wasm itself.
-    pub const NARROW: Vectors = Vectors { groups: 1, accepts: |_| false };
+    pub const NARROW: Vectors = Vectors { groups: 1, has_pairs: false, accepts: |_| false };
 }
 
 impl Target {

@@ -106,7 +106,8 @@ impl Sources {
             passes.retain(|_| !dice.one_in(rarity));
         }
         let (passes, seed) = (passes.into_iter().map(String::from).collect(), dice.below(1 << 16));
-        let (eager, vector_bits) = (dice.one_in(2), dice.one_in(3).then_some(128));
+        let (eager, vector_bits) =
+            (dice.one_in(2), dice.one_in(3).then(|| dice.pick(&[128, 128, 256])));
         let (collects, threads) = (dice.one_in(2), source == Source::Races);
         let assemble = |(text, calls): (String, _)| {
             (wat::parse_str(text).expect("the generator writes Wasm"), calls)

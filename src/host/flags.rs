@@ -61,7 +61,7 @@ struct PassFlags {
     #[arg(long, value_name = "FEATURE", value_parser = ["simd"])]
     enable: Vec<String>,
     /// Use no wider vectors in machine code
-    #[arg(long, value_name = "BITS", value_parser = PossibleValuesParser::new(["128", "256"]).try_map(|bits| bits.parse::<u32>()))]
+    #[arg(long, value_name = "BITS", value_parser = PossibleValuesParser::new(["128", "256", "512"]).try_map(|bits| bits.parse::<u32>()))]
     vector_bits: Option<u32>,
     /// Transform wherever that is legal, even where it does not pay
     #[arg(long)]

@@ -20,6 +20,9 @@ pub struct Kernel {
     /// For each pointer, how far it moves for each unit of the counter. `None` if that is given.
     pub strides: Vec<Option<i64>>,
     pub counter_step: u64,
+    /// Set if two rounds may run as one, and the guard has kept room for that past the last. Then
+    /// each carried vector starts as the identity of this operator, which merges two of it.
+    pub merges: Option<Vec<Numeric>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

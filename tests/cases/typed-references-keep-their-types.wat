@@ -19,7 +19,8 @@
 ;;   traps: ArrayOutOfBounds
 ;; expect: wasm aliased simplify does reused
 (module
-  (import "host" "observe" (func $observe (param i32) (result i32)))
+  (type $final (func (param i32) (result i32)))
+  (import "host" "observe" (func $observe (type $final)))
   (type $unary (sub (func (param i32) (result i32))))
   (type $special (sub $unary (func (param i32) (result i32))))
   (type $node (sub (struct (field (mut i32)) (field (ref null $node)))))

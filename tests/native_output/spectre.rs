@@ -120,13 +120,18 @@ fn x86_64(setting: Setting, extensions: &str) -> Engine {
 }
 
 const AVX2: &str = "sse3 ssse3 sse41 sse42 avx avx2";
+const AVX512: &str = "sse3 ssse3 sse41 sse42 avx avx2 avx512f avx512dq avx512vbmi";
 
 /// Changes one instruction of a kernel, if it is of the right kind, to one that is no longer.
 type Patch = fn(&mut Instruction) -> Option<()>;
 
 /// Applies `patch` at each place in the function's one kernel.
 fn mutate_kernel(setting: Setting, fields: &str, patch: Patch) -> (usize, usize) {
-    count_mutants(&x86_64(setting, AVX2), fields, |func, kernels, accepts| {
+    mutate_kernel_on(&x86_64(setting, AVX2), fields, patch)
+}
+
+fn mutate_kernel_on(engine: &Engine, fields: &str, patch: Patch) -> (usize, usize) {
+    count_mutants(engine, fields, |func, kernels, accepts| {
         let [Assembled { key, code, frame }] = kernels else { panic!("no kernel in {fields}") };
         let verdict = |mut inst: Instruction| {
             let (place, mut encoder) =
@@ -348,6 +353,20 @@ fn a_kernel_stays_within_what_its_guard_has_checked() {
             assert!(rejected > 0 && accepted == 0, "{accepted} pass, {rejected} fail: {fields}");
         }
     }
+}
+
+#[test]
+fn pairs_of_rounds_need_the_machine_a_rising_stream_and_room_for_both() {
+    let wide_accesses = |extensions, step, patch| {
+        mutate_kernel_on(&x86_64(Bounds, extensions), &sweep("i32", 1, step), patch)
+    };
+    let one_further: Patch = |inst| {
+        (inst.memory_size().size() == 64).then_some(())?;
+        displace(inst, true, 1)
+    };
+    assert_eq!(wide_accesses(AVX512, 4, one_further), (2, 0));
+    assert_eq!(wide_accesses(AVX512, -4, one_further), (0, 0));
+    assert_eq!(wide_accesses(AVX512.trim_end_matches("avx512vbmi"), 4, one_further), (0, 0));
 }
 
 #[test]

@@ -82,8 +82,12 @@ impl<'a> Environment<'a> {
             return None;
         }
         let is_wide = most_bits >= 256 && ["has_avx", "has_avx2"].into_iter().all(has);
+        // No flag stands for AVX-512BW, but every processor with VBMI or BITALG has it.
+        let has_pairs = most_bits >= 512
+            && ["has_avx512f", "has_avx512dq"].into_iter().all(has)
+            && ["has_avx512vbmi", "has_avx512bitalg"].into_iter().any(has);
         Some(if is_wide {
-            Vectors { groups: 2, accepts: kernel::accepts }
+            Vectors { groups: 2, has_pairs, accepts: kernel::accepts }
         } else {
             Vectors::NARROW
         })

@@ -286,6 +286,9 @@ impl fmt::Display for Plan {
         if let Some(vector) = &self.vector {
             let bits = 128 * vector.kernel().groups;
             write!(f, ", {} iterations at once in vectors of {bits} bits", self.unroll)?;
+            if vector.kernel().merges.is_some() {
+                write!(f, ", pairs of rounds in {} bits", 2 * bits)?;
+            }
         } else if self.unroll > 1 {
             write!(f, ", unrolled {} times", self.unroll)?;
         }

@@ -16,6 +16,7 @@ pub enum Operand {
     Register(Register),
     Memory(Home, i64),
     Immediate(u8),
+    UnderMask,
 }
 
 pub struct Inst {
@@ -34,35 +35,16 @@ pub struct Allocation {
     pub slots: usize,
 }
 
-fn whole(register: usize) -> Operand {
-    Operand::Register(Register::YMM0 + register as u32)
-}
-
 fn half(register: usize) -> Operand {
     Operand::Register(Register::XMM0 + register as u32)
 }
 
-fn load(register: usize, from: Operand) -> Inst {
-    Inst { code: Code::VEX_Vmovdqu_ymm_ymmm256, operands: smallvec![whole(register), from] }
-}
-
 /// The caller has just stored the halves, and a load of both at once would wait for the cache.
-fn load_in_halves(register: usize, home: Home) -> [Inst; 2] {
-    let operands = smallvec![
-        whole(register),
-        whole(register),
-        Operand::Memory(home, 16),
-        Operand::Immediate(1)
-    ];
+pub fn load_in_halves(register: usize, home: Home) -> [Inst; 2] {
+    let whole = Operand::Register(Register::YMM0 + register as u32);
+    let operands = smallvec![whole, whole, Operand::Memory(home, 16), Operand::Immediate(1)];
     let high = Inst { code: Code::VEX_Vinserti128_ymm_ymm_xmmm128_imm8, operands };
     [load_half(register, Operand::Memory(home, 0)), high]
-}
-
-fn store(home: Home, register: usize) -> Inst {
-    Inst {
-        code: Code::VEX_Vmovdqu_ymmm256_ymm,
-        operands: smallvec![Operand::Memory(home, 0), whole(register)],
-    }
 }
 
 pub fn load_half(register: usize, from: Operand) -> Inst {
@@ -80,7 +62,8 @@ fn reads(inst: &Virtual) -> impl Iterator<Item = usize> + '_ {
     })
 }
 
-struct Allocator {
+struct Allocator<'a> {
+    selection: &'a Selection,
     out: Allocation,
     /// For each value, the instructions that have yet to read it, the next one last.
     uses: Vec<Vec<usize>>,
@@ -104,6 +87,7 @@ impl Allocation {
             .for_each(|(at, inst)| reads(inst).for_each(|value| uses[value].push(at)));
         let copies = homes.iter().map(|home| home.map(|home| Operand::Memory(home, 0))).collect();
         let mut this = Allocator {
+            selection,
             out: Allocation { slots, ..Default::default() },
             uses,
             copies,
@@ -118,8 +102,8 @@ impl Allocation {
             .unwrap_or(insts.len());
         let mut is_folded = vec![false; insts.len()];
         for (inst, is_folded) in insts.iter().zip(&mut is_folded) {
-            if let (Code::VEX_Vmovdqu_ymm_ymmm256, Some(value), &[_, Arg::Memory(home, offset)]) =
-                (inst.code, inst.result, &inst.args[..])
+            if let (Some(value), &[_, Arg::Memory(home, offset)]) = (inst.result, &inst.args[..])
+                && inst.code == selection.moves()[0]
                 && let [only] = this.uses[value][..]
                 && only < first_store
             {
@@ -138,9 +122,11 @@ impl Allocation {
         invariants.sort_by_key(|&value| std::cmp::Reverse(this.uses[value].len()));
         let room = REGISTERS.saturating_sub(carried.len() + most_live.max(FEWEST_FREE));
         for value in carried.iter().map(|pair| pair[0]).chain(invariants.into_iter().take(room)) {
-            this.out.before.extend(
-                homes[value].into_iter().flat_map(|home| load_in_halves(this.pinned, home)),
-            );
+            let home = homes[value].expect("a value that the round does not make");
+            match selection.is_wide() {
+                true => this.out.before.push(this.load(this.pinned, Operand::Memory(home, 0))),
+                false => this.out.before.extend(load_in_halves(this.pinned, home)),
+            }
             this.held[this.pinned] = Some(value);
             this.pinned += 1;
         }
@@ -158,22 +144,36 @@ impl Allocation {
         for (register, &[now, next]) in carried.iter().enumerate() {
             if this.held[register] != Some(next) {
                 let from = this.operand(next);
-                this.out.round.push(load(register, from));
+                this.out.round.push(this.load(register, from));
             }
-            this.out.after.extend(homes[now].map(|home| store(home, register)));
+            this.out.after.extend(homes[now].map(|home| this.store(home, register)));
         }
         this.out
     }
 }
 
-impl Allocator {
+impl Allocator<'_> {
+    fn whole(&self, register: usize) -> Operand {
+        let first = if self.selection.is_wide() { Register::ZMM0 } else { Register::YMM0 };
+        Operand::Register(first + register as u32)
+    }
+
+    fn load(&self, register: usize, from: Operand) -> Inst {
+        Inst { code: self.selection.moves()[0], operands: smallvec![self.whole(register), from] }
+    }
+
+    fn store(&self, home: Home, register: usize) -> Inst {
+        let operands = smallvec![Operand::Memory(home, 0), self.whole(register)];
+        Inst { code: self.selection.moves()[1], operands }
+    }
+
     fn register_of(&self, value: usize) -> Option<usize> {
         self.held.iter().position(|&held| held == Some(value))
     }
 
     fn operand(&self, value: usize) -> Operand {
         self.register_of(value)
-            .map(whole)
+            .map(|register| self.whole(register))
             .or(self.copies[value])
             .expect("a value that is somewhere")
     }
@@ -192,7 +192,7 @@ impl Allocator {
         {
             let home = Home::Frame(self.out.slots);
             self.out.slots += 1;
-            self.out.round.push(store(home, register));
+            self.out.round.push(self.store(home, register));
             self.copies[value] = Some(Operand::Memory(home, 0));
         }
         self.out.registers = self.out.registers.max(register + 1);
@@ -206,7 +206,7 @@ impl Allocator {
                 && self.register_of(value).is_none()
             {
                 let (from, register) = (self.operand(value), self.free_register(&read));
-                self.out.round.push(load(register, from));
+                self.out.round.push(self.load(register, from));
                 self.held[register] = Some(value);
             }
         }
@@ -215,6 +215,8 @@ impl Allocator {
             Arg::Half(value) => self.register_of(value).map(half),
             Arg::Memory(home, offset) => Some(Operand::Memory(home, offset)),
             Arg::Byte(byte) => Some(Operand::Immediate(byte)),
+            Arg::Mask => Some(Operand::Register(Register::K1)),
+            Arg::UnderMask => Some(Operand::UnderMask),
             Arg::Out | Arg::OutHalf => None,
         };
         let mut operands: SmallVec<[Operand; 4]> = inst.args.iter().filter_map(operand).collect();
@@ -223,8 +225,10 @@ impl Allocator {
             // The operands are read before the result is written, so it may take one's register.
             let register = target.unwrap_or_else(|| self.free_register(&[]));
             self.held[register] = Some(result);
-            operands
-                .insert(0, if inst.args[0] == Arg::Out { whole(register) } else { half(register) });
+            operands.insert(
+                0,
+                if inst.args[0] == Arg::Out { self.whole(register) } else { half(register) },
+            );
         }
         self.out.round.push(Inst { code: inst.code, operands });
     }

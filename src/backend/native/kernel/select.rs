@@ -1,5 +1,7 @@
-//! Chooses AVX2 instructions for a kernel's steps, on as many registers as it likes.
+//! Chooses AVX2 instructions for a kernel's steps, on as many registers as it likes. For a kernel
+//! of four groups, each is given its 512-bit form.
 
+use super::pairs;
 use crate::ir::{AccessKind, Action, Kernel, Numeric, Op, Place};
 use iced_x86::Code::{self, *};
 use smallvec::SmallVec;
@@ -24,7 +26,7 @@ pub enum Home {
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Arg {
-    /// The result, as a whole register or as its low half.
+    /// The result, as a whole register or as its first group.
     Out,
     OutHalf,
     Whole(usize),
@@ -33,6 +35,9 @@ pub enum Arg {
     Any(usize),
     Memory(Home, i64),
     Byte(u8),
+    /// The mask register, as an operand or to choose the lanes that are written.
+    Mask,
+    UnderMask,
 }
 
 pub struct Virtual {
@@ -46,14 +51,16 @@ pub struct Selection {
     pub insts: Vec<Virtual>,
     /// For each value, where it is to be found if no instruction makes it.
     pub homes: Vec<Option<Home>>,
-    pub constants: Vec<[u8; 32]>,
+    pub constants: Vec<Vec<u8>>,
+    pub groups: usize,
     /// Each carried vector's value at the start of a round, and at its end.
     pub carried: Vec<[usize; 2]>,
     canonical_nans: bool,
+    lacks_wide_form: bool,
 }
 
 /// The operators that are one instruction on two operands.
-fn binary(op: Numeric) -> Option<Code> {
+pub fn binary(op: Numeric) -> Option<Code> {
     macro_rules! table {
         ($($op:ident $code:ident,)*) => {
             match op { $(Numeric::$op => Some($code),)* _ => None }
@@ -186,7 +193,7 @@ fn makes_nans(op: Numeric) -> Option<usize> {
 
 impl Selection {
     pub fn new(kernel: &Kernel, canonical_nans: bool) -> Option<Selection> {
-        let mut this = Selection { canonical_nans, ..Selection::default() };
+        let mut this = Selection { canonical_nans, groups: kernel.groups, ..Selection::default() };
         let starts: Vec<usize> = (0..kernel.carried.len())
             .map(|n| this.value(Some(Home::Frame(kernel.inputs + n))))
             .collect();
@@ -203,7 +210,19 @@ impl Selection {
         // The carried registers are updated one by one.
         let is_permuted =
             this.carried.iter().any(|&[now, next]| next != now && starts.contains(&next));
-        (kernel.groups == 2 && starts.len() <= MOST_CARRIED && !is_permuted).then_some(this)
+        (starts.len() <= MOST_CARRIED && !is_permuted && !this.lacks_wide_form).then_some(this)
+    }
+
+    pub fn is_wide(&self) -> bool {
+        self.groups > 2
+    }
+
+    /// The instructions that load and store a whole register.
+    pub fn moves(&self) -> [Code; 2] {
+        match self.is_wide() {
+            true => [EVEX_Vmovdqu32_zmm_k1z_zmmm512, EVEX_Vmovdqu32_zmmm512_k1z_zmm],
+            false => [VEX_Vmovdqu_ymm_ymmm256, VEX_Vmovdqu_ymmm256_ymm],
+        }
     }
 
     fn value(&mut self, home: Option<Home>) -> usize {
@@ -211,7 +230,22 @@ impl Selection {
         self.homes.len() - 1
     }
 
+    /// `code` works on whole AVX2 registers.
     fn emit(&mut self, code: Code, args: &[Arg]) -> usize {
+        let Some(code) = (if self.is_wide() { pairs::widened(code) } else { Some(code) }) else {
+            self.lacks_wide_form = true;
+            return self.value(None);
+        };
+        match pairs::spreading(code).filter(|_| self.is_wide()) {
+            Some(spread) => {
+                self.emit_as_is(code, &[&[Arg::Mask], &args[1..]].concat());
+                self.emit_as_is(spread, &[Arg::Out, Arg::Mask])
+            }
+            None => self.emit_as_is(code, args),
+        }
+    }
+
+    fn emit_as_is(&mut self, code: Code, args: &[Arg]) -> usize {
         let result =
             matches!(args.first(), Some(Arg::Out | Arg::OutHalf)).then(|| self.value(None));
         self.insts.push(Virtual { code, args: args.into(), result });
@@ -223,7 +257,8 @@ impl Selection {
         self.emit(code, &[Arg::Out, Arg::Whole(a), Arg::Any(b)])
     }
 
-    fn constant(&mut self, bytes: [u8; 32]) -> usize {
+    fn constant(&mut self, byte: impl Fn(usize) -> u8) -> usize {
+        let bytes = Vec::from_iter((0..16 * self.groups).map(byte));
         let number =
             self.constants.iter().position(|other| *other == bytes).unwrap_or(self.constants.len());
         self.constants.resize(self.constants.len().max(number + 1), bytes);
@@ -238,7 +273,7 @@ impl Selection {
     }
 
     fn splat(&mut self, bits: u64, width: usize) -> usize {
-        self.constant(std::array::from_fn(|byte| bits.to_le_bytes()[byte % width]))
+        self.constant(|byte| bits.to_le_bytes()[byte % width])
     }
 
     fn step(&mut self, action: &Action, args: &[usize]) -> Option<usize> {
@@ -248,7 +283,7 @@ impl Selection {
         };
         Some(match (action, args) {
             (&Action::Input(number), _) => self.at_home(Home::Frame(number)),
-            (Action::Const(groups), _) => self.constant(groups.concat().try_into().ok()?),
+            (Action::Const(groups), _) => self.constant(|byte| groups[byte / 16][byte % 16]),
             (&Action::Apply(Op::Numeric(op)), _) => {
                 let result = self.numeric(op, args)?;
                 makes_nans(op)
@@ -268,13 +303,15 @@ impl Selection {
                 self.emit(VEX_Vmovdqu_ymm_ymmm256, &[Out, at(place, 0)])
             }
             (Action::Load(AccessKind::V128Load, place, _), _) => {
-                let low = self.emit(VEX_Vmovdqu_xmm_xmmm128, &[OutHalf, at(place, 0)]);
-                self.emit(
-                    VEX_Vinserti128_ymm_ymm_xmmm128_imm8,
-                    &[Out, Whole(low), at(place, 1), Byte(1)],
-                )
+                let first = self.emit_as_is(VEX_Vmovdqu_xmm_xmmm128, &[OutHalf, at(place, 0)]);
+                (1..self.groups).fold(first, |so_far, group| {
+                    let args = [Out, Whole(so_far), at(place, group), Byte(group as u8)];
+                    self.emit(VEX_Vinserti128_ymm_ymm_xmmm128_imm8, &args)
+                })
             }
-            (Action::Load(kind, place, _), []) if place.offsets[0] == place.offsets[1] => {
+            (Action::Load(kind, place, _), [])
+                if place.offsets.iter().all(|&at| at == place.offsets[0]) =>
+            {
                 let code = match kind {
                     AccessKind::V128Load8Splat => VEX_Vpbroadcastb_ymm_xmmm8,
                     AccessKind::V128Load16Splat => VEX_Vpbroadcastw_ymm_xmmm16,
@@ -288,8 +325,17 @@ impl Selection {
                 self.emit(VEX_Vmovdqu_ymmm256_ymm, &[at(place, 0), Whole(value)])
             }
             (Action::Store(place), &[value]) => {
-                self.emit(VEX_Vmovdqu_xmmm128_xmm, &[at(place, 0), Half(value)]);
-                self.emit(VEX_Vextracti128_xmmm128_ymm_imm8, &[at(place, 1), Whole(value), Byte(1)])
+                let first = self.emit_as_is(VEX_Vmovdqu_xmmm128_xmm, &[at(place, 0), Half(value)]);
+                (1..self.groups).fold(first, |_, group| {
+                    let args = [at(place, group), Whole(value), Byte(group as u8)];
+                    self.emit(VEX_Vextracti128_xmmm128_ymm_imm8, &args)
+                })
+            }
+            (Action::StoreIf(place, _), &[value, mask])
+                if place.is_contiguous() && self.is_wide() =>
+            {
+                self.emit_as_is(EVEX_Vpmovd2m_kr_zmm, &[Mask, Whole(mask)]);
+                self.emit(VEX_Vmovdqu_ymmm256_ymm, &[at(place, 0), Whole(value), UnderMask])
             }
             // A masked store is slow, and often has nothing to do. The test names the value as well,
             // so that no register is loaded in the part that is skipped.
@@ -308,8 +354,16 @@ impl Selection {
     }
 
     fn blend(&mut self, then: usize, otherwise: usize, mask: usize) -> usize {
-        let args = [Arg::Out, Arg::Whole(otherwise), Arg::Any(then), Arg::Whole(mask)];
-        self.emit(VEX_Vpblendvb_ymm_ymm_ymmm256_ymm, &args)
+        use Arg::*;
+        if self.is_wide() {
+            self.emit_as_is(EVEX_Vpmovb2m_kr_zmm, &[Mask, Whole(mask)]);
+            let args = [Out, Whole(otherwise), Any(then), UnderMask];
+            return self.emit_as_is(EVEX_Vpblendmb_zmm_k1z_zmm_zmmm512, &args);
+        }
+        self.emit(
+            VEX_Vpblendvb_ymm_ymm_ymmm256_ymm,
+            &[Out, Whole(otherwise), Any(then), Whole(mask)],
+        )
     }
 
     fn canonical(&mut self, value: usize, width: usize) -> usize {
@@ -327,7 +381,7 @@ impl Selection {
             let picks =
                 lanes.map(|lane| lane.checked_sub(first).filter(|&own| own < 16).unwrap_or(0x80));
             if picks != [0x80; 16] {
-                let picks = self.constant(std::array::from_fn(|byte| picks[byte % 16]));
+                let picks = self.constant(|byte| picks[byte % 16]);
                 pieces.push(self.two(VEX_Vpshufb_ymm_ymm_ymmm256, source, picks));
             }
         }
@@ -345,7 +399,7 @@ impl Selection {
             let is_load = |value| {
                 self.insts
                     .iter()
-                    .any(|inst| inst.result == Some(value) && inst.code == VEX_Vmovdqu_ymm_ymmm256)
+                    .any(|inst| inst.result == Some(value) && inst.code == self.moves()[0])
             };
             let commutes =
                 matches!(op, F32x4Add | F32x4Mul | F64x2Add | F64x2Mul | I32x4Add | I32x4Mul);
@@ -390,8 +444,7 @@ impl Selection {
             }
             // The machine gives zero only for an index whose top bit is set.
             I8x16Swizzle => {
-                let is_plain =
-                    |bytes: &[u8; 32]| bytes.iter().all(|byte| !(16..0x80).contains(byte));
+                let is_plain = |bytes: &[u8]| bytes.iter().all(|byte| !(16..0x80).contains(byte));
                 let picks = match self.homes[last] {
                     Some(Home::Constant(number)) if is_plain(&self.constants[number]) => last,
                     _ => {

@@ -34,6 +34,7 @@ use super::Refusal;
 use super::exits::Test;
 use super::overlap::Overlaps;
 use super::plan::Plan;
+use super::streams::Stream;
 use crate::analysis::{Cfg, Ranges};
 use crate::ir::{Action, Function, Kernel, Op};
 use crate::target::Vectors;
@@ -99,7 +100,10 @@ pub fn plan(func: &Function, cfg: &Cfg, plan: &mut Plan, vectors: &Vectors) -> R
         let overlaps = Overlaps::find(&body, &plan.streams, round.iterations);
         Some((round, overlaps.map_err(|why| refusal = why).ok()?))
     });
-    let (round, overlaps) = found.ok_or(refusal)?;
+    let (mut round, mut overlaps) = found.ok_or(refusal)?;
+    if let Some(wider) = pair_rounds(plan, &body, &reductions, &mut round, vectors) {
+        overlaps = wider;
+    }
 
     let narrow_sums = reductions.iter().filter_map(|reduction| reduction.narrow_for(&body.graph));
     let most_rounds =
@@ -116,6 +120,40 @@ pub fn plan(func: &Function, cfg: &Cfg, plan: &mut Plan, vectors: &Vectors) -> R
     plan.overlaps = overlaps;
     plan.vector = Some(VectorPlan { body, reductions, round, most_rounds });
     Ok(())
+}
+
+/// Lets two rounds run as one where the machine can, and gives the overlaps that this forbids.
+/// The rounds themselves stay as they are, so a short run and a remainder lose nothing.
+fn pair_rounds(
+    plan: &mut Plan,
+    body: &Body,
+    reductions: &[Reduction],
+    round: &mut Round,
+    vectors: &Vectors,
+) -> Option<Overlaps> {
+    let (pair, kernel) = (2 * round.iterations, &mut round.program.kernel);
+    let rises = |stream: &Stream| stream.step.as_signed().is_some_and(|step| step >= 0);
+    if !(vectors.has_pairs && kernel.groups == vectors.groups)
+        || plan.known_trips.is_some_and(|trips| trips < 2 * pair)
+        || !plan.streams.iter().all(|stream| rises(stream) && stream.allows_unroll(pair))
+    {
+        return None;
+    }
+    let merge = |number: usize| {
+        let mut gathered = reductions.iter().zip(&round.accumulators);
+        gathered.find_map(|(reduction, accumulator)| {
+            let (_, ty) = accumulator.filter(|accumulator| accumulator.0 == number)?;
+            reduction.combine.on_lanes(lanes::size_of(ty))
+        })
+    };
+    let merges = Some((0..kernel.carried.len()).map(merge).collect::<Option<_>>()?);
+    let overlaps = Overlaps::find(body, &plan.streams, pair).ok()?;
+    *kernel = Some(Kernel { merges, ..kernel.clone() }).filter(vectors.accepts)?;
+    // Whatever the counter is clamped to, the round after it is then in bounds as well.
+    for stream in &mut plan.streams {
+        stream.include(0, stream.round_span(round.iterations + 1));
+    }
+    Some(overlaps)
 }
 
 /// Reads the body, and settles what can be known of its state after a strip.

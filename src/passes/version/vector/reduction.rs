@@ -5,7 +5,8 @@
 
 use super::graph::{Form, Graph, Id};
 use super::interval::Interval;
-use crate::ir::{Cmp, IntOp, Op, Type, Width};
+use super::lanes;
+use crate::ir::{Cmp, IntOp, Numeric, Op, Type, Width};
 use rustc_hash::FxHashMap;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -39,6 +40,14 @@ impl Combine {
             Combine::Pick(Cmp::LtS) => sign - 1,
             Combine::Pick(Cmp::GtS) => sign,
             _ => 0,
+        }
+    }
+
+    /// The operator that does it in each lane of this many bytes.
+    pub fn on_lanes(self, width: usize) -> Option<Numeric> {
+        match self {
+            Combine::Int(op) => lanes::arithmetic(op, width),
+            Combine::Pick(cmp) => lanes::pick(cmp, width),
         }
     }
 

@@ -104,8 +104,9 @@ impl Steps {
             work.pop();
         }
         let carried = nexts.iter().filter_map(|&next| moved[next]).collect();
+        let (steps, merges) = (ordered, None);
         let kernel =
-            Kernel { groups, steps: ordered, inputs: inputs.len(), carried, strides, counter_step };
+            Kernel { groups, steps, inputs: inputs.len(), carried, strides, counter_step, merges };
         Program { kernel, inputs, starts }
     }
 }

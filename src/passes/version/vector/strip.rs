@@ -201,12 +201,8 @@ fn gather(
         Combine::Pick(cmp) => pick(b, cmp, x, y),
     };
     let width = size_of(ty);
-    let whole = match reduction.combine {
-        Combine::Int(op) => super::lanes::arithmetic(op, width),
-        Combine::Pick(cmp) => super::lanes::pick(cmp, width),
-    };
     let mut lanes = Vec::new();
-    if let Some(op) = whole {
+    if let Some(op) = reduction.combine.on_lanes(width) {
         let mut merge = |x, y| b.value(Op::Numeric(op), &[x, y], Type::V128);
         let mut vector = groups[1..].iter().fold(groups[0], |x, &y| merge(x, y));
         for distance in [8, 4].into_iter().filter(|&distance| distance >= width) {
