@@ -3,22 +3,26 @@
 use wasmparser::{Operator, Parser, Payload};
 
 use crate::host::Finish;
+use crate::ir::Op;
 
-/// Cranelift folds a block that can only trap into the branch that leads to it, such as that of a
-/// check on entry. Stock then names the branch, and its offset is no standard for ours.
+/// Cranelift folds a block that can only trap into the branch that leads to it. Stock then names
+/// the branch, and its offset is no standard for ours. Branches are also inside the check on entry,
+/// and inside operators such as `table.copy`.
 pub(super) fn names_a_branch(stock: &Finish, ours: &Finish, binary: &[u8]) -> bool {
     use Operator::*;
     let (Some(theirs), Some(ours)) = (stock.frames.first(), ours.frames.first()) else {
         return false;
     };
-    theirs.function == ours.function
-        && theirs.offset.is_some_and(|offset| {
-            Some(offset) < ours.offset
-                && matches!(
-                    operator_at(binary, offset),
-                    None | Some(Loop { .. } | If { .. } | BrIf { .. } | BrTable { .. })
-                )
-        })
+    let offsets = theirs.offset.zip(ours.offset).filter(|_| theirs.function == ours.function);
+    let Some((theirs, ours)) = offsets.filter(|(theirs, ours)| theirs < ours) else { return false };
+    let is_simple =
+        |operator: &Operator| *operator == Unreachable || Op::from_table(operator).is_some();
+    match operator_at(binary, theirs) {
+        None | Some(Loop { .. } | If { .. } | BrIf { .. } | BrTable { .. }) => true,
+        Some(other) => {
+            !is_simple(&other) && operator_at(binary, ours).is_some_and(|op| is_simple(&op))
+        }
+    }
 }
 
 /// `None` for the entry of a function.

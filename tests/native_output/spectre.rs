@@ -362,7 +362,8 @@ fn pairs_of_rounds_need_the_machine_a_rising_stream_and_room_for_both() {
     };
     let one_further: Patch = |inst| {
         (inst.memory_size().size() == 64).then_some(())?;
-        displace(inst, true, 1)
+        // This much still has a short encoding.
+        displace(inst, true, 64)
     };
     assert_eq!(wide_accesses(AVX512, 4, one_further), (2, 0));
     assert_eq!(wide_accesses(AVX512, -4, one_further), (0, 0));
@@ -403,6 +404,16 @@ fn an_index_that_no_memory_can_reach_is_understood() {
         options.eager = true;
         hoist::precompile(&engine, module.as_bytes(), &options).unwrap();
     }
+}
+
+#[test]
+fn a_stream_that_cannot_fit_needs_no_proof_without_the_mitigation() {
+    let module = "(module (memory 0 0) (func (param i32) (loop
+        (i32.store offset=4000 (local.get 0) (i32.load (local.get 0)))
+        (local.set 0 (i32.sub (local.get 0) (i32.const 32))) (br 0))))";
+    let mut options = strict();
+    options.eager = true;
+    hoist::precompile(&x86_64(NoSignals, ""), module.as_bytes(), &options).unwrap();
 }
 
 #[test]

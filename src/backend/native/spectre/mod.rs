@@ -161,7 +161,8 @@ impl Checker<'_> {
     }
 
     fn confines(&mut self, address: Term, offset: i64, size: &Sum) -> bool {
-        if self.terms.region(address).is_some_and(|region| !self.env.hardens(region)) {
+        // Only the base of a memory that is known to be too short is folded to null.
+        if !self.env.hardens(self.terms.region(address).unwrap_or(Region::Memory(0))) {
             return true;
         }
         let address = self.prover.congruent(address).plus(1, &Sum::constant(offset.into()));
