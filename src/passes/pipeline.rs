@@ -62,6 +62,7 @@ const PIPELINE: &[(&str, Run, When, Form)] = &[
     ("flow",      flow::run,        Looping,  Any),
     ("unroll",    version::unroll::run, Vectors, CanonicalLoops),
     ("unroll",    version::unroll::run, Again, CanonicalLoops),
+    ("columns",   version::columns::run, Vectors, CanonicalLoops),
     ("hoist",     hoist::run,       Looping,  CanonicalLoops),
     ("ahead",     version::look_ahead, Vectors, CanonicalLoops),
     ("vectorize", version::vectorize, Vectors, CanonicalLoops),

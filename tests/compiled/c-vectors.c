@@ -257,3 +257,40 @@ EXPORT void scatter(float *total, const float *a, const unsigned *places, int n)
     *total += a[i];
   }
 }
+
+// The matrices lie apart, side by side in the same rows, and one column apart.
+//; call: smooth_columns 30000 8192 9 21 24
+//; call: smooth_columns 8280 8192 7 21 50
+//; call: smooth_columns 8196 8192 7 21 24
+//; call: smooth_columns 30000 8192 9 21 5
+//; call: smooth_columns 65000 8192 9 21 24
+//;   traps: MemoryOutOfBounds
+//; expect: sandbox smooth_columns columns does 8 columns at once
+EXPORT void smooth_columns(float *out, const float *in, int rows, int columns, int pitch) {
+  for (int j = 0; j < columns; j++) {
+    float level = 0;
+    for (int i = 0; i < rows; i++) {
+      level = level * 0.5f + in[i * pitch + j];
+      out[i * pitch + j] = level > 3 ? 3 : level;
+    }
+  }
+}
+
+// Column `k` is read by all the others. In the second call it is one of them.
+//; call: project 8192 3 4 9 30
+//; call: project 8192 12 4 9 30
+//; expect: default project columns does 8 columns at once
+EXPORT void project(float *a, int k, int first, int rows, int n) {
+  for (int j = first; j < n; j++) {
+    float dot = 0;
+    for (int i = 0; i < rows; i++) dot += a[i * n + k] * a[i * n + j];
+    for (int i = 0; i < rows; i++) a[i * n + j] -= dot * 0.001f * a[i * n + k];
+  }
+}
+
+//; call: lower_half 8192 20
+//; expect: default lower_half columns refuses different paths
+EXPORT void lower_half(float *a, int n) {
+  for (int j = 0; j < n; j++)
+    for (int i = 0; i < j; i++) a[i * n + j] *= 2;
+}

@@ -87,6 +87,18 @@
 ;; expect: sandbox scramble version does 3 cells or globals kept in values
 ;; call: scatter 28000 8192 0 100
 ;; expect: sandbox scatter version never kept in values
+;; call: smooth_columns 30000 8192 9 21 24
+;; call: smooth_columns 8280 8192 7 21 50
+;; call: smooth_columns 8196 8192 7 21 24
+;; call: smooth_columns 30000 8192 9 21 5
+;; call: smooth_columns 65000 8192 9 21 24
+;;   traps: MemoryOutOfBounds
+;; expect: sandbox smooth_columns columns does 8 columns at once
+;; call: project 8192 3 4 9 30
+;; call: project 8192 12 4 9 30
+;; expect: default project columns does 8 columns at once
+;; call: lower_half 8192 20
+;; expect: default lower_half columns refuses different paths
 (module $module.wasm
  (type (;0;) (func (param i32 i32 i32)))
  (type (;1;) (func (param i32 i32)))
@@ -125,6 +137,9 @@
  (export "fused" (func $fused))
  (export "scramble" (func $scramble))
  (export "scatter" (func $scatter))
+ (export "smooth_columns" (func $smooth_columns))
+ (export "project" (func $project))
+ (export "lower_half" (func $lower_half))
  (func $fill (;0;) (type 0) (param i32 i32 i32)
   (local i32 i32 i32 i32)
   block ;; label = @1
@@ -3016,6 +3031,552 @@
     i32.const -1
     i32.add
     local.tee 4
+    br_if 0 (;@2;)
+   end
+  end
+ )
+ (func $smooth_columns (;26;) (type 6) (param i32 i32 i32 i32 i32)
+  (local i32 i32 i32 i32 i32 i32 i32 f32 i32 i32 i32 i32)
+  block ;; label = @1
+   local.get 3
+   i32.const 1
+   i32.lt_s
+   br_if 0 (;@1;)
+   local.get 4
+   i32.const 3
+   i32.shl
+   local.set 5
+   local.get 4
+   i32.const 2
+   i32.shl
+   local.set 6
+   local.get 2
+   i32.const 2147483646
+   i32.and
+   local.set 7
+   local.get 2
+   i32.const 1
+   i32.and
+   local.set 8
+   i32.const 0
+   local.set 9
+   local.get 1
+   local.set 10
+   local.get 0
+   local.set 11
+   loop ;; label = @2
+    block ;; label = @3
+     local.get 2
+     i32.const 1
+     i32.lt_s
+     br_if 0 (;@3;)
+     block ;; label = @4
+      block ;; label = @5
+       local.get 2
+       i32.const 1
+       i32.ne
+       br_if 0 (;@5;)
+       f32.const 0x0p+0 (;=0;)
+       local.set 12
+       i32.const 0
+       local.set 13
+       br 1 (;@4;)
+      end
+      local.get 10
+      local.get 6
+      i32.add
+      local.set 14
+      local.get 11
+      local.get 6
+      i32.add
+      local.set 15
+      f32.const 0x0p+0 (;=0;)
+      local.set 12
+      i32.const 0
+      local.set 16
+      i32.const 0
+      local.set 13
+      loop ;; label = @5
+       local.get 11
+       local.get 16
+       i32.add
+       f32.const 0x1.8p+1 (;=3;)
+       local.get 12
+       f32.const 0x1p-1 (;=0.5;)
+       f32.mul
+       local.get 10
+       local.get 16
+       i32.add
+       f32.load
+       f32.add
+       local.tee 12
+       local.get 12
+       f32.const 0x1.8p+1 (;=3;)
+       f32.gt
+       select
+       f32.store
+       local.get 15
+       local.get 16
+       i32.add
+       f32.const 0x1.8p+1 (;=3;)
+       local.get 12
+       f32.const 0x1p-1 (;=0.5;)
+       f32.mul
+       local.get 14
+       local.get 16
+       i32.add
+       f32.load
+       f32.add
+       local.tee 12
+       local.get 12
+       f32.const 0x1.8p+1 (;=3;)
+       f32.gt
+       select
+       f32.store
+       local.get 16
+       local.get 5
+       i32.add
+       local.set 16
+       local.get 7
+       local.get 13
+       i32.const 2
+       i32.add
+       local.tee 13
+       i32.ne
+       br_if 0 (;@5;)
+      end
+     end
+     local.get 8
+     i32.eqz
+     br_if 0 (;@3;)
+     local.get 0
+     local.get 13
+     local.get 4
+     i32.mul
+     local.get 9
+     i32.add
+     i32.const 2
+     i32.shl
+     local.tee 16
+     i32.add
+     f32.const 0x1.8p+1 (;=3;)
+     local.get 12
+     f32.const 0x1p-1 (;=0.5;)
+     f32.mul
+     local.get 1
+     local.get 16
+     i32.add
+     f32.load
+     f32.add
+     local.tee 12
+     local.get 12
+     f32.const 0x1.8p+1 (;=3;)
+     f32.gt
+     select
+     f32.store
+    end
+    local.get 10
+    i32.const 4
+    i32.add
+    local.set 10
+    local.get 11
+    i32.const 4
+    i32.add
+    local.set 11
+    local.get 9
+    i32.const 1
+    i32.add
+    local.tee 9
+    local.get 3
+    i32.ne
+    br_if 0 (;@2;)
+   end
+  end
+ )
+ (func $project (;27;) (type 6) (param i32 i32 i32 i32 i32)
+  (local i32 i32 i32 i32 i32 i32 i32 i32 i32 i32 i32 f32 i32 i32)
+  block ;; label = @1
+   local.get 2
+   local.get 4
+   i32.ge_s
+   br_if 0 (;@1;)
+   local.get 0
+   local.get 4
+   i32.const 2
+   i32.shl
+   local.tee 5
+   local.get 1
+   i32.const 2
+   i32.shl
+   local.tee 6
+   i32.add
+   i32.add
+   local.set 7
+   local.get 0
+   local.get 5
+   local.get 2
+   i32.const 2
+   i32.shl
+   local.tee 1
+   i32.add
+   i32.add
+   local.set 8
+   local.get 4
+   i32.const 3
+   i32.shl
+   local.set 9
+   local.get 3
+   i32.const 1
+   i32.and
+   local.set 10
+   local.get 3
+   i32.const 2147483646
+   i32.and
+   local.set 11
+   local.get 3
+   i32.const -1
+   i32.add
+   local.set 12
+   local.get 0
+   local.get 6
+   i32.add
+   local.set 13
+   local.get 0
+   local.get 1
+   i32.add
+   local.set 14
+   loop ;; label = @2
+    block ;; label = @3
+     local.get 3
+     i32.const 1
+     i32.lt_s
+     local.tee 15
+     br_if 0 (;@3;)
+     f32.const 0x0p+0 (;=0;)
+     local.set 16
+     i32.const 0
+     local.set 17
+     block ;; label = @4
+      local.get 12
+      i32.eqz
+      br_if 0 (;@4;)
+      local.get 13
+      local.set 1
+      local.get 14
+      local.set 18
+      loop ;; label = @5
+       local.get 16
+       local.get 1
+       f32.load
+       local.get 18
+       f32.load
+       f32.mul
+       f32.add
+       local.get 1
+       local.get 5
+       i32.add
+       f32.load
+       local.get 18
+       local.get 5
+       i32.add
+       f32.load
+       f32.mul
+       f32.add
+       local.set 16
+       local.get 1
+       local.get 9
+       i32.add
+       local.set 1
+       local.get 18
+       local.get 9
+       i32.add
+       local.set 18
+       local.get 11
+       local.get 17
+       i32.const 2
+       i32.add
+       local.tee 17
+       i32.ne
+       br_if 0 (;@5;)
+      end
+     end
+     block ;; label = @4
+      local.get 10
+      i32.eqz
+      br_if 0 (;@4;)
+      local.get 16
+      local.get 0
+      local.get 17
+      local.get 4
+      i32.mul
+      i32.const 2
+      i32.shl
+      i32.add
+      local.tee 1
+      local.get 6
+      i32.add
+      f32.load
+      local.get 1
+      local.get 2
+      i32.const 2
+      i32.shl
+      i32.add
+      f32.load
+      f32.mul
+      f32.add
+      local.set 16
+     end
+     local.get 15
+     br_if 0 (;@3;)
+     local.get 16
+     f32.const 0x1.0624dep-10 (;=0.001;)
+     f32.mul
+     local.set 16
+     block ;; label = @4
+      block ;; label = @5
+       local.get 12
+       br_if 0 (;@5;)
+       i32.const 0
+       local.set 18
+       br 1 (;@4;)
+      end
+      i32.const 0
+      local.set 1
+      i32.const 0
+      local.set 18
+      loop ;; label = @5
+       local.get 14
+       local.get 1
+       i32.add
+       local.tee 17
+       local.get 17
+       f32.load
+       local.get 16
+       local.get 13
+       local.get 1
+       i32.add
+       f32.load
+       f32.mul
+       f32.sub
+       f32.store
+       local.get 8
+       local.get 1
+       i32.add
+       local.tee 17
+       local.get 17
+       f32.load
+       local.get 16
+       local.get 7
+       local.get 1
+       i32.add
+       f32.load
+       f32.mul
+       f32.sub
+       f32.store
+       local.get 1
+       local.get 9
+       i32.add
+       local.set 1
+       local.get 11
+       local.get 18
+       i32.const 2
+       i32.add
+       local.tee 18
+       i32.ne
+       br_if 0 (;@5;)
+      end
+     end
+     local.get 10
+     i32.eqz
+     br_if 0 (;@3;)
+     local.get 0
+     local.get 18
+     local.get 4
+     i32.mul
+     i32.const 2
+     i32.shl
+     i32.add
+     local.tee 1
+     local.get 2
+     i32.const 2
+     i32.shl
+     i32.add
+     local.tee 18
+     local.get 18
+     f32.load
+     local.get 16
+     local.get 1
+     local.get 6
+     i32.add
+     f32.load
+     f32.mul
+     f32.sub
+     f32.store
+    end
+    local.get 8
+    i32.const 4
+    i32.add
+    local.set 8
+    local.get 14
+    i32.const 4
+    i32.add
+    local.set 14
+    local.get 2
+    i32.const 1
+    i32.add
+    local.tee 2
+    local.get 4
+    i32.ne
+    br_if 0 (;@2;)
+   end
+  end
+ )
+ (func $lower_half (;28;) (type 1) (param i32 i32)
+  (local i32 i32 i32 i32 i32 i32 i32 i32 i32 f32 i32)
+  block ;; label = @1
+   local.get 1
+   i32.const 1
+   i32.lt_s
+   br_if 0 (;@1;)
+   local.get 1
+   i32.const 2
+   i32.shl
+   local.set 2
+   local.get 1
+   i32.const 3
+   i32.shl
+   local.set 3
+   local.get 1
+   i32.const 4
+   i32.shl
+   local.set 4
+   local.get 1
+   i32.const 12
+   i32.mul
+   local.set 5
+   i32.const 0
+   local.set 6
+   i32.const 0
+   local.set 7
+   loop ;; label = @2
+    block ;; label = @3
+     local.get 7
+     i32.eqz
+     br_if 0 (;@3;)
+     i32.const 0
+     local.set 8
+     block ;; label = @4
+      local.get 7
+      i32.const 4
+      i32.lt_u
+      br_if 0 (;@4;)
+      local.get 7
+      i32.const -4
+      i32.and
+      local.set 9
+      i32.const 0
+      local.set 8
+      local.get 0
+      local.set 10
+      loop ;; label = @5
+       local.get 10
+       local.get 10
+       f32.load
+       local.tee 11
+       local.get 11
+       f32.add
+       f32.store
+       local.get 10
+       local.get 2
+       i32.add
+       local.tee 12
+       local.get 12
+       f32.load
+       local.tee 11
+       local.get 11
+       f32.add
+       f32.store
+       local.get 10
+       local.get 3
+       i32.add
+       local.tee 12
+       local.get 12
+       f32.load
+       local.tee 11
+       local.get 11
+       f32.add
+       f32.store
+       local.get 10
+       local.get 5
+       i32.add
+       local.tee 12
+       local.get 12
+       f32.load
+       local.tee 11
+       local.get 11
+       f32.add
+       f32.store
+       local.get 10
+       local.get 4
+       i32.add
+       local.set 10
+       local.get 9
+       local.get 8
+       i32.const 4
+       i32.add
+       local.tee 8
+       i32.ne
+       br_if 0 (;@5;)
+      end
+     end
+     local.get 7
+     i32.const 3
+     i32.and
+     i32.eqz
+     br_if 0 (;@3;)
+     local.get 6
+     i32.const 3
+     i32.and
+     local.set 12
+     local.get 0
+     local.get 2
+     local.get 8
+     i32.mul
+     i32.add
+     local.set 10
+     loop ;; label = @4
+      local.get 10
+      local.get 10
+      f32.load
+      local.tee 11
+      local.get 11
+      f32.add
+      f32.store
+      local.get 10
+      local.get 2
+      i32.add
+      local.set 10
+      local.get 12
+      i32.const -1
+      i32.add
+      local.tee 12
+      br_if 0 (;@4;)
+     end
+    end
+    local.get 6
+    i32.const 1
+    i32.add
+    local.set 6
+    local.get 0
+    i32.const 4
+    i32.add
+    local.set 0
+    local.get 7
+    i32.const 1
+    i32.add
+    local.tee 7
+    local.get 1
+    i32.ne
     br_if 0 (;@2;)
    end
   end

@@ -41,6 +41,23 @@ impl Guard<'_> {
         }
     }
 
+    /// The value of each counter among `params`, after some iterations.
+    pub fn counters_after(
+        &mut self,
+        params: &[Value],
+        iterations: Value,
+    ) -> FxHashMap<Value, Value> {
+        let mut state = FxHashMap::default();
+        for &param in params {
+            if let Atom::Counter { step } = self.induction.atom(param) {
+                let (times, step) = (self.b.resize(iterations, step.width), self.evaluate(step));
+                let moved = self.b.int(IntOp::Mul, times, step);
+                state.insert(param, self.b.int(IntOp::Add, self.now[&param], moved));
+            }
+        }
+        state
+    }
+
     /// Runs `work` with `frame` in place of [`now`](Self::now).
     pub fn within<T>(
         &mut self,

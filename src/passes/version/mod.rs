@@ -52,6 +52,7 @@ use crate::ir::Function;
 use crate::target::MemoryLayout;
 use plan::Plan;
 use vector::ahead::Nest;
+pub use vector::columns;
 
 /// Once the copies in a function add up to this many instructions, its other loops are left alone.
 const GROWTH_BUDGET: usize = 20_000;

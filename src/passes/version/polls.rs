@@ -3,12 +3,12 @@
 use super::guard::Guard;
 use super::region::Region;
 use crate::analysis::Cfg;
-use crate::ir::{Function, IntOp, Op, Value, Width};
+use crate::ir::{Builder, Function, IntOp, Op, Value, Width};
 use rustc_hash::FxHashMap;
 
 /// The most instructions in a strip. One stands for a few operators, and about a million of those
 /// may pass between two epoch checks.
-const EPOCH_BUDGET: u64 = 1 << 18;
+pub const EPOCH_BUDGET: u64 = 1 << 18;
 
 pub struct Polls {
     /// The header's parameter that holds the counter, and the most that an iteration adds to it.
@@ -41,18 +41,21 @@ impl Polls {
             rounds = guard.b.i64(EPOCH_BUDGET / (unroll * size));
         }
         if let Some((counter, cost)) = self.fuel {
-            // No check fires while the counter stays negative, so it may rise by `-counter - 1`.
-            let counter = guard.now[&counter];
             let b = &mut guard.b;
-            let room = b.int_imm(IntOp::Xor, counter, !0);
-            let sign = b.int_imm(IntOp::ShrS, counter, u64::from(Width::W64.bits() - 1));
-            let room = b.int(IntOp::And, room, sign);
+            let room = fuel_left(b, guard.now[&counter]);
             // Rounding the cost up only makes the strips before a yield a little shorter.
             let paid = b.int_imm(IntOp::DivU, room, (cost * unroll).next_power_of_two());
             rounds = guard.min(rounds, paid);
         }
         rounds
     }
+}
+
+/// No check fires while the counter stays negative, so it may rise by `-counter - 1`.
+pub fn fuel_left(b: &mut Builder, counter: Value) -> Value {
+    let room = b.int_imm(IntOp::Xor, counter, !0);
+    let sign = b.int_imm(IntOp::ShrS, counter, u64::from(Width::W64.bits() - 1));
+    b.int(IntOp::And, room, sign)
 }
 
 /// Finds the parameter from which all `checked` values derive by adding constants, and the longest

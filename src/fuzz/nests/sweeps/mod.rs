@@ -3,6 +3,7 @@
 //! The other loops mix so much that few of them can be packed. These keep to what the vectorizer
 //! takes, and leave it to the arguments to make rows meet each other and the end of memory.
 
+mod columns;
 mod rows;
 mod terms;
 mod work;
@@ -22,9 +23,10 @@ struct Scene {
 impl Body<'_, '_> {
     pub(super) fn sweep(&mut self) -> String {
         let twice = self.dice.one_in(6).then(|| self.open(Trips::Constant(2)));
-        let code = match self.dice.below(8) {
+        let code = match self.dice.below(10) {
             0..5 => self.flat(),
             5 => self.blocks(),
+            6 | 7 => self.columns(),
             _ => self.recurrences(),
         };
         twice.map_or(code.clone(), |count| self.close(&count, &count, &code))

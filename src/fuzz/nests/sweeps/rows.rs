@@ -49,6 +49,10 @@ pub(super) struct Row {
 }
 
 impl Row {
+    pub fn in_memory(self, memory: usize) -> Row {
+        Row { aim: Aim { memory, ..self.aim }, ..self }
+    }
+
     /// The bytes in a record.
     pub fn record(&self) -> i64 {
         self.fields * self.element.size

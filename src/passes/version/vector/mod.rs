@@ -11,9 +11,11 @@
 //! | `round`, `pack`, `masks`, `widths`, `memory`, `lanes`, `steps` | expressions into the lanes of a kernel |
 //! | `emit`, `strip` | the kernel and the code around it, in the function |
 //! | `ahead`, `forecast`, `queue` | lanes from the loop around, for an inner loop whose order has to stay |
+//! | `columns` | the same for inner loops that store, with a guard of its own |
 
 pub mod ahead;
 mod body;
+pub mod columns;
 mod dependence;
 mod emit;
 mod forecast;

@@ -6,7 +6,6 @@ use super::graph::{Id, Spot};
 use super::lanes::size_of;
 use super::reduction::{Combine, Reduction};
 use super::{VectorPlan, offset_from_carried};
-use crate::analysis::Atom;
 use crate::ir::{Builder, Cmp, Edge, IntOp, Numeric, Op, Terminator, Type, Value, Values, Width};
 use crate::passes::version::build::{BACK_OFF, Build, Strip};
 use rustc_hash::FxHashMap;
@@ -112,16 +111,8 @@ impl Build<'_> {
 
     /// The value of each counter among the header's parameters, after some iterations.
     pub(super) fn counters_after(&mut self, iterations: Value) -> FxHashMap<Value, Value> {
-        let (plan, guard) = (self.plan, &mut self.guard);
-        let mut state = FxHashMap::default();
-        for param in guard.b.func[plan.region.header()].params.clone() {
-            if let Atom::Counter { step } = plan.induction.atom(param) {
-                let (times, step) = (guard.b.resize(iterations, step.width), guard.evaluate(step));
-                let moved = guard.b.int(IntOp::Mul, times, step);
-                state.insert(param, guard.b.int(IntOp::Add, guard.now[&param], moved));
-            }
-        }
-        state
+        let params = self.guard.b.func[self.plan.region.header()].params.clone();
+        self.guard.counters_after(&params, iterations)
     }
 
     /// Writes the cells back, and goes on where the original would.
