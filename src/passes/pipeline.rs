@@ -2,7 +2,7 @@
 
 use super::cleanup::{cases, dead_code, defer, flow, forward, objects, simplify, unions};
 use super::loops::{canonical, hoist, rotate, sink};
-use super::machine::{bounds, charges, divide, polls, shape, split};
+use super::machine::{bounds, charges, divide, polls, schedule, shape, split};
 use super::program::{bind, globals, inline, multiply, specialize, tabulate, thread};
 use super::{Context, Outcome, Run, has_loops, landings, layout, version};
 use crate::analysis::verify;
@@ -80,6 +80,7 @@ const PIPELINE: &[(&str, Run, When, Form)] = &[
     // Folding would undo what follows: it puts each charge back on its root.
     ("divide",    divide::run,      Native,   Any),
     ("charges",   charges::run,     Metered,  Any),
+    ("schedule",  schedule::run,    Native,   Any),
     ("bounds",    bounds::run,      Lowering, Any),
     ("polls",     polls::run,       Lowering, Any),
     ("shape",     shape::run,       Native,   Any),

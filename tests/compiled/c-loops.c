@@ -63,3 +63,22 @@ EXPORT unsigned chase(unsigned at, int n) {
   while (n-- > 0) at = *(volatile unsigned *)at % 2000;
   return at;
 }
+
+// LLVM leaves many of the sums until long after their operands are there.
+//; call: butterflies 4096 0
+//; call: butterflies 4096 65480
+//;   traps: MemoryOutOfBounds
+//; expect: default butterflies schedule does shortened live ranges
+EXPORT void butterflies(short *out, const unsigned char *in) {
+  int t[16];
+  for (int i = 0; i < 4; i++, in += 32) {
+    int a = in[0] + in[3], b = in[1] + in[2], c = in[1] - in[2], d = in[0] - in[3];
+    t[4 * i] = a + b, t[4 * i + 1] = c * 22 + d * 53;
+    t[4 * i + 2] = a - b, t[4 * i + 3] = d * 22 - c * 53;
+  }
+  for (int i = 0; i < 4; i++) {
+    int a = t[i] + t[12 + i], b = t[4 + i] + t[8 + i];
+    int c = t[4 + i] - t[8 + i], d = t[i] - t[12 + i];
+    out[i] = a + b, out[4 + i] = c + d, out[8 + i] = a - b, out[12 + i] = d - c;
+  }
+}

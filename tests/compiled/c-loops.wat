@@ -28,6 +28,10 @@
 ;; expect: sandbox report version refuses every iteration makes a call
 ;; call: chase 0 40
 ;; expect: bounds chase version never strided
+;; call: butterflies 4096 0
+;; call: butterflies 4096 65480
+;;   traps: MemoryOutOfBounds
+;; expect: default butterflies schedule does shortened live ranges
 (module $module.wasm
  (type (;0;) (func (param i32) (result i32)))
  (type (;1;) (func (param i32 i32)))
@@ -46,6 +50,7 @@
  (export "escape" (func $escape))
  (export "report" (func $report))
  (export "chase" (func $chase))
+ (export "butterflies" (func $butterflies))
  (func $scramble (;1;) (type 1) (param i32 i32)
   (local i32 i32 i32 i32 i32)
   block ;; label = @1
@@ -599,6 +604,297 @@
    end
   end
   local.get 0
+ )
+ (func $butterflies (;8;) (type 1) (param i32 i32)
+  (local i32 i32 i32 i32 i32 i32 i32 i32 i32 i32 i32 i32 i32 i32 i32 i32 i32 i32 i32 i32 i32 i32 i32 i32 i32 i32 i32 i32 i32)
+  local.get 0
+  local.get 1
+  i32.load8_u offset=2
+  local.tee 2
+  local.get 1
+  i32.load8_u offset=1
+  local.tee 3
+  i32.add
+  local.tee 4
+  local.get 1
+  i32.load8_u offset=3
+  local.tee 5
+  local.get 1
+  i32.load8_u
+  local.tee 6
+  i32.add
+  local.tee 7
+  i32.add
+  local.tee 8
+  local.get 1
+  i32.load8_u offset=98
+  local.tee 9
+  local.get 1
+  i32.load8_u offset=97
+  local.tee 10
+  i32.add
+  local.tee 11
+  local.get 1
+  i32.load8_u offset=99
+  local.tee 12
+  local.get 1
+  i32.load8_u offset=96
+  local.tee 13
+  i32.add
+  local.tee 14
+  i32.add
+  local.tee 15
+  i32.sub
+  local.tee 16
+  local.get 1
+  i32.load8_u offset=34
+  local.tee 17
+  local.get 1
+  i32.load8_u offset=33
+  local.tee 18
+  i32.add
+  local.tee 19
+  local.get 1
+  i32.load8_u offset=35
+  local.tee 20
+  local.get 1
+  i32.load8_u offset=32
+  local.tee 21
+  i32.add
+  local.tee 22
+  i32.add
+  local.tee 23
+  local.get 1
+  i32.load8_u offset=66
+  local.tee 24
+  local.get 1
+  i32.load8_u offset=65
+  local.tee 25
+  i32.add
+  local.tee 26
+  local.get 1
+  i32.load8_u offset=67
+  local.tee 27
+  local.get 1
+  i32.load8_u offset=64
+  local.tee 1
+  i32.add
+  local.tee 28
+  i32.add
+  local.tee 29
+  i32.sub
+  local.tee 30
+  i32.sub
+  i32.store16 offset=24
+  local.get 0
+  local.get 15
+  local.get 8
+  i32.add
+  local.tee 8
+  local.get 29
+  local.get 23
+  i32.add
+  local.tee 15
+  i32.sub
+  i32.store16 offset=16
+  local.get 0
+  local.get 30
+  local.get 16
+  i32.add
+  i32.store16 offset=8
+  local.get 0
+  local.get 15
+  local.get 8
+  i32.add
+  i32.store16
+  local.get 0
+  local.get 7
+  local.get 4
+  i32.sub
+  local.tee 4
+  local.get 14
+  local.get 11
+  i32.sub
+  local.tee 7
+  i32.sub
+  local.tee 8
+  local.get 22
+  local.get 19
+  i32.sub
+  local.tee 11
+  local.get 28
+  local.get 26
+  i32.sub
+  local.tee 14
+  i32.sub
+  local.tee 15
+  i32.sub
+  i32.store16 offset=28
+  local.get 0
+  local.get 7
+  local.get 4
+  i32.add
+  local.tee 4
+  local.get 14
+  local.get 11
+  i32.add
+  local.tee 7
+  i32.sub
+  i32.store16 offset=20
+  local.get 0
+  local.get 15
+  local.get 8
+  i32.add
+  i32.store16 offset=12
+  local.get 0
+  local.get 7
+  local.get 4
+  i32.add
+  i32.store16 offset=4
+  local.get 0
+  local.get 3
+  local.get 2
+  i32.sub
+  local.tee 2
+  i32.const 22
+  i32.mul
+  local.get 6
+  local.get 5
+  i32.sub
+  local.tee 3
+  i32.const 53
+  i32.mul
+  i32.add
+  local.tee 4
+  local.get 10
+  local.get 9
+  i32.sub
+  local.tee 5
+  i32.const 22
+  i32.mul
+  local.get 13
+  local.get 12
+  i32.sub
+  local.tee 6
+  i32.const 53
+  i32.mul
+  i32.add
+  local.tee 7
+  i32.sub
+  local.tee 8
+  local.get 18
+  local.get 17
+  i32.sub
+  local.tee 9
+  i32.const 22
+  i32.mul
+  local.get 21
+  local.get 20
+  i32.sub
+  local.tee 10
+  i32.const 53
+  i32.mul
+  i32.add
+  local.tee 11
+  local.get 25
+  local.get 24
+  i32.sub
+  local.tee 12
+  i32.const 22
+  i32.mul
+  local.get 1
+  local.get 27
+  i32.sub
+  local.tee 1
+  i32.const 53
+  i32.mul
+  i32.add
+  local.tee 13
+  i32.sub
+  local.tee 14
+  i32.sub
+  i32.store16 offset=26
+  local.get 0
+  local.get 7
+  local.get 4
+  i32.add
+  local.tee 4
+  local.get 13
+  local.get 11
+  i32.add
+  local.tee 7
+  i32.sub
+  i32.store16 offset=18
+  local.get 0
+  local.get 14
+  local.get 8
+  i32.add
+  i32.store16 offset=10
+  local.get 0
+  local.get 7
+  local.get 4
+  i32.add
+  i32.store16 offset=2
+  local.get 0
+  local.get 2
+  i32.const -53
+  i32.mul
+  local.get 3
+  i32.const 22
+  i32.mul
+  i32.add
+  local.tee 2
+  local.get 5
+  i32.const -53
+  i32.mul
+  local.get 6
+  i32.const 22
+  i32.mul
+  i32.add
+  local.tee 3
+  i32.sub
+  local.tee 4
+  local.get 9
+  i32.const -53
+  i32.mul
+  local.get 10
+  i32.const 22
+  i32.mul
+  i32.add
+  local.tee 5
+  local.get 12
+  i32.const -53
+  i32.mul
+  local.get 1
+  i32.const 22
+  i32.mul
+  i32.add
+  local.tee 1
+  i32.sub
+  local.tee 6
+  i32.sub
+  i32.store16 offset=30
+  local.get 0
+  local.get 3
+  local.get 2
+  i32.add
+  local.tee 2
+  local.get 1
+  local.get 5
+  i32.add
+  local.tee 1
+  i32.sub
+  i32.store16 offset=22
+  local.get 0
+  local.get 6
+  local.get 4
+  i32.add
+  i32.store16 offset=14
+  local.get 0
+  local.get 1
+  local.get 2
+  i32.add
+  i32.store16 offset=6
  )
  (@producers
   (processed-by "Debian clang" "19.1.7 (3~deb12u1)")

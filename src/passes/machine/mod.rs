@@ -4,5 +4,6 @@ pub mod bounds;
 pub mod charges;
 pub mod divide;
 pub mod polls;
+pub mod schedule;
 pub mod shape;
 pub mod split;
