@@ -36,11 +36,13 @@ pub(super) fn audit(binary: &[u8], plan: &Plan, entries: Entries) -> Result<()> 
     if !plan.declarations.assume_anything() {
         return Ok(());
     }
+    // This validates the module.
+    let stage = Stage::new(binary, plan, Setting::Fuel, entries)?;
     let program = program(binary, plan)?;
     let memory = export_name(binary, ExternalKind::Memory, "memory", 0)?;
     let name = |&(index, _): &(u32, _)| export_name(binary, ExternalKind::Global, "global", index);
     let globals: Vec<_> = program.declared.globals.iter().map(name).collect::<Result<_>>()?;
-    Stage::new(binary, plan, Setting::Fuel, entries)?.visit(|side: &mut Side, after| {
+    stage.visit(|side: &mut Side, after| {
         for (name, &(index, first)) in globals.iter().zip(&program.declared.globals) {
             let Some(global) = side.export(name).and_then(Extern::into_global) else { continue };
             let bits = match global.get(side.store()) {

@@ -158,6 +158,7 @@ impl<'a> Sections<'a> {
                 StructNewDefaultDesc { .. }
                 | ArrayNewDefault { .. }
                 | RefI31
+                | RefI31Shared
                 | AnyConvertExtern
                 | ExternConvertAny => (1, false, Source::Unknown),
                 _ => (0, false, Source::Unknown),

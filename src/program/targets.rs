@@ -25,8 +25,9 @@ use std::sync::OnceLock;
 
 /// The most slots that a prediction has.
 pub const MOST_TARGETS: usize = 16;
-/// A place that more functions write can hold anything.
+/// A place that more functions write can hold anything, and so can one with more first values.
 const MOST_WRITERS: usize = 24;
+const MOST_INITIAL: usize = 256;
 /// The most places and operators that are looked at for one call.
 const MOST_PLACES: usize = 32;
 const MOST_OPERATORS: usize = 20_000;
@@ -237,7 +238,7 @@ impl Program<'_> {
             };
             let writers = targets.writers.get(&key).map_or(&[][..], |writers| writers);
             let initial = targets.initial.get(&key).map_or(&[][..], |initial| initial);
-            let is_crowded = writers.len() > MOST_WRITERS || initial.len() > MOST_OPERATORS;
+            let is_crowded = writers.len() > MOST_WRITERS || initial.len() > MOST_INITIAL;
             let is_shared = matches!(place, Place::Field(_)) && !targets.is_sealed;
             if is_crowded || is_shared || targets.open.contains(&key) {
                 origins.push(Source::Unknown);

@@ -18,12 +18,10 @@ pub fn run(func: &mut Function, cx: &mut Context) -> Outcome {
         return Ok(());
     }
     let mut cfg = Cfg::new(func);
-    for _ in 0..MOST_SWEEPS {
-        if !propagate_params(func, &cfg, &mut cx.gate) {
-            break;
-        }
+    let sweeps = (0..MOST_SWEEPS).take_while(|_| propagate_params(func, &cfg, &mut cx.gate));
+    if sweeps.count() > 0 {
+        func.resolve_aliases();
     }
-    func.resolve_aliases();
     if skip_empty_blocks(func, &cfg, cx) {
         cfg = drop_unreachable(func);
     }
@@ -47,7 +45,9 @@ fn propagate_params(func: &mut Function, cfg: &Cfg, gate: &mut Gate) -> bool {
             }
         }
     }
-    retain_params(func, cfg, |func, param| matches!(func.def(param), Def::Param(_)));
+    if changed {
+        retain_params(func, cfg, |func, param| matches!(func.def(param), Def::Param(_)));
+    }
     changed
 }
 
@@ -116,6 +116,8 @@ fn join_blocks(func: &mut Function, cfg: &Cfg, gate: &mut Gate) {
             joined[next.index()] = true;
         }
     }
-    func.layout.retain(|block| !joined[block.index()]);
-    func.resolve_aliases();
+    if joined.contains(&true) {
+        func.layout.retain(|block| !joined[block.index()]);
+        func.resolve_aliases();
+    }
 }
