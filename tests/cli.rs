@@ -345,6 +345,20 @@ fn the_checkers_host_keeps_to_the_declarations() {
 }
 
 #[test]
+fn check_leaves_out_a_call_in_which_stock_exhausts_the_gc_heap() {
+    let folder = Folder::with_input(
+        r#"(module (type $box (struct (field i32)))
+        (func (export "boxed") (result i32) (struct.get $box 0 (struct.new $box (i32.const 1))))
+        (func (export "plain")))"#,
+    );
+    for collector in ["null", "drc"] {
+        let flags = format!("--setting bounds -Omemory-may-move=n -Ccollector={collector}");
+        let ran = folder.hoist(&format!("check STRICT {flags} --call boxed --call plain in"), 0);
+        assert_has(&ran.stdout, "left out");
+    }
+}
+
+#[test]
 fn declarations_that_fit_nothing_are_refused() {
     let folder = Folder::with_input(FIXED_DATA);
     for (flags, why) in [

@@ -106,8 +106,10 @@ impl Finish {
     /// can be compared.
     pub fn is_unrepeatable(&self) -> bool {
         match &self.ending {
-            Ending::Trapped(trap) => matches!(trap, Trap::StackOverflow | Trap::Interrupt),
-            // An object that does not escape is not allocated.
+            Ending::Trapped(Trap::StackOverflow | Trap::Interrupt) => true,
+            // An object that does not escape is not allocated. The null collector has no room for
+            // one in the first way, and the others in the second.
+            Ending::Trapped(Trap::AllocationTooLarge) => true,
             Ending::Stopped(reason) => reason.starts_with("GC heap out of memory"),
             _ => false,
         }
