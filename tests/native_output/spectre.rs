@@ -417,6 +417,20 @@ fn a_stream_that_cannot_fit_needs_no_proof_without_the_mitigation() {
 }
 
 #[test]
+fn a_count_that_comes_from_two_pointers_is_no_pointer() {
+    let work = "(i32.store8 (local.get $p) (i32.load8_u (local.get $cell)))".repeat(30);
+    let module = format!(
+        "(module (memory 0) (func (param $p i32) (param $cell i32) (loop {work}
+            (local.set $p (i32.add (local.get $p) (i32.const 1))) (br 0))))"
+    );
+    let mut options = strict();
+    (options.eager, options.remarks) = (true, true);
+    options.passes = hoist::Passes::Only(vec!["version".into()]);
+    let output = hoist::precompile(&x86_64(Sandbox, ""), module.as_bytes(), &options).unwrap();
+    assert!(output.report.functions[0].remarks[0].message.contains("1 cells"));
+}
+
+#[test]
 fn variable_strides_beside_other_streams_are_understood() {
     let constant =
         "(i32.store8 (i32.shl (local.get $p) (i32.const 3)) (i32.load (i32.const 1024)))";

@@ -168,8 +168,13 @@ impl Terms {
         let term = *self.numbers.entry(node).or_insert_with(|| self.nodes.push(node));
         self.regions[term] = match node {
             Node::Origin(Origin::Base(region)) => Some(region),
-            Node::Binary(Binary::Add | Binary::Sub, _, a, b)
-            | Node::Select { arms: [a, b], .. } => self.regions[a].or(self.regions[b]),
+            // The distance between two pointers is a number.
+            Node::Binary(Binary::Sub, _, a, b) => {
+                self.regions[a].filter(|_| self.regions[b].is_none())
+            }
+            Node::Binary(Binary::Add, _, a, b) | Node::Select { arms: [a, b], .. } => {
+                self.regions[a].or(self.regions[b])
+            }
             _ => None,
         };
         term
