@@ -9,6 +9,7 @@
 ;; call: fifth_power 3
 ;; call: huge_power 3
 ;; call: ping_pong 3
+;; call: descend 2
 ;; call: tree 0
 ;; call: tree 1
 ;; expect: default known inline does inlined function 0, specialized
@@ -20,6 +21,7 @@
 ;; expect: default fifth_power inline does inlined function 3, specialized
 ;; expect: wasm huge_power inline does inlined function 3, specialized
 ;; expect: default ping_pong inline does inlined function 4, specialized
+;; expect: default descend inline refuses may recurse
 ;; expect: default tree inline does inlined function 6, specialized
 (module
   (type $unary (func (param i32) (result i32)))
@@ -85,6 +87,12 @@
     (call $ping (i32.const 0) (local.get $n)))
   (func $tree (export "tree") (param $stop i32) (result i32)
     (call $fibonacci (i32.const 6) (local.get $stop)))
+
+  ;; A long copy would be on the stack at every level.
+  (func $descend (export "descend") (param $n i32) (result i32)
+    (if (i32.eqz (local.get $n))
+      (then (return (call $fibonacci (i32.const 12) (local.get $n)))))
+    (i32.add (call $descend (i32.sub (local.get $n) (i32.const 1))) (local.get $n)))
 
   (func (export "_start") (result i32)
     (local $i i32) (local $total i32)

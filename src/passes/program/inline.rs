@@ -116,13 +116,13 @@ pub fn some(func: &mut Function, cx: &mut Context, wanted: impl Fn(Inst) -> bool
         let Site { call, callee, .. } = site;
         let depth = if site.is_chosen() { CHOSEN_DEPTH } else { MOST_DEPTH };
         let verdict = budget.body(cx, &site, depth).and_then(|body| {
-            // The passes on loops add to a frame in ways that cannot be foreseen here.
+            // Long code and the passes on loops add to a frame in ways that cannot be foreseen here.
             let takes_stack = || {
                 is_measured
                     || body.has_loop
                     || (body.saved_words > 0 && body.saved_words > room_at(call))
             };
-            if may_recurse && !site.is_chosen() && takes_stack() {
+            if may_recurse && (body.size > LARGE || takes_stack()) {
                 return Err("would enlarge a frame that may recurse");
             }
             let growth = &mut growth[usize::from(site.is_chosen())];
