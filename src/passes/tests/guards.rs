@@ -4,7 +4,8 @@
 //! widths from [`Width`]. A versioned loop has to touch the same addresses as the original, in the
 //! same order, and end in the same way.
 
-use super::{interpreter, sandbox, transform};
+use super::interpreter::{self, Event};
+use super::{sandbox, transform};
 use crate::Verdict;
 use crate::ir::{Cmp, Function, NARROW_BITS, Op, Width};
 use std::ops::Range;
@@ -18,14 +19,24 @@ const EVENTS: usize = 48;
 
 /// Compares over all `arguments` and `lengths`, and says whether the loop was versioned.
 fn agrees(text: &str, arguments: &[Range<u64>], lengths: Range<u64>) -> bool {
+    agrees_in(|_| true, text, arguments, lengths)
+}
+
+fn agrees_in(
+    counts: fn(&Event) -> bool,
+    text: &str,
+    arguments: &[Range<u64>],
+    lengths: Range<u64>,
+) -> bool {
     NARROW_BITS.set(5);
     let original: Function = text.parse().unwrap();
     let (versioned, remarks) = transform(&original, "version", &sandbox(0));
     let mut args: Vec<u64> = arguments.iter().map(|range| range.start).collect();
     loop {
         for length in lengths.clone() {
-            let [expected, got] =
-                [&original, &versioned].map(|func| interpreter::run(func, &args, length, EVENTS));
+            let events =
+                |func| interpreter::run(func, &args, length, EVENTS).into_iter().filter(counts);
+            let [expected, got] = [&original, &versioned].map(|func| Vec::from_iter(events(func)));
             assert_eq!(got, expected, "{args:?}, {length} bytes:\n{text}\n{versioned}");
         }
         let Some(slot) = (0..args.len()).find(|&at| args[at] + 1 < arguments[at].end) else {
@@ -87,13 +98,35 @@ fn walking(step: &str, distance: u64, offset: u64) -> String {
 #[test]
 fn streams_with_constant_steps() {
     for (step, distance, offset) in
-        NARROW.flat_map(|step| [(step, 0, 0), (step, 5, 1), (step, 30, 0), (step, 16, 3)])
+        (1..NARROW.end).flat_map(|step| [(step, 0, 0), (step, 5, 1), (step, 30, 0), (step, 16, 3)])
     {
         assert!(agrees(
             &walking(&format!("{step}:i32"), distance, offset),
             &[NARROW, 0..1],
             LENGTHS
         ));
+    }
+}
+
+/// A cell's loads go, so only what is stored shows whether another store has met it.
+#[test]
+fn cells() {
+    for step in [0, 1, 2, 3, 5, 27, 30, 31] {
+        let text = format!(
+            "b0(vcell:i32, vstart:i32, vcount:i32):
+                jump b1(vstart, vcount)
+            b1(vp:i32, vn:i32):
+                va:i32 = i32.load vcell
+                vb:i32 = i32.add va, vn
+                i32.store16 vp, vb
+                vnext:i32 = i32.add vp, {step}:i32
+                vless:i32 = i32.add vn, 31:i32
+                branch vless, b1(vnext, vless), b2
+            b2:
+                return"
+        );
+        let is_no_load = |event: &Event| !matches!(event, Event::Load(_));
+        assert!(agrees_in(is_no_load, &text, &[NARROW, NARROW, 9..14], 20..33));
     }
 }
 
@@ -107,7 +140,7 @@ fn streams_with_variable_steps() {
 #[test]
 fn streams_in_a_wide_memory() {
     // A stream's step is short enough for a round not to wrap a wide integer.
-    for step in [0, 1, 2, 3, 31, 993, 1020, 1023] {
+    for step in [1, 2, 3, 31, 993, 1020, 1023] {
         let text = format!(
             "b0(vstart:i64):
                 jump b1(vstart)

@@ -1,6 +1,7 @@
 //! Runs the integer part of the IR at whatever width is set, before or after lowering.
 //!
-//! Memory has a length and no contents: a run is judged by the addresses that it touches.
+//! A run is judged by the addresses that it touches, and by what it stores. A load gives the sum of
+//! its bytes, and a store puts its value in each.
 
 use crate::ir::{Addressing, Flow, Function, Numeric, Op, Value, Width};
 use cranelift_entity::EntityRef;
@@ -12,7 +13,8 @@ const REFILL: u64 = 37;
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Event {
-    Access(u64),
+    Load(u64),
+    Store(u64, u64),
     Refuel(u64),
     Trap,
     Return(Vec<u64>),
@@ -21,7 +23,7 @@ pub enum Event {
 /// The first `most` events of a call.
 pub fn run(func: &Function, args: &[u64], length: u64, most: usize) -> Vec<Event> {
     let mut values = vec![0; func.value_count()];
-    let (mut events, mut stored_fuel) = (Vec::new(), 0);
+    let (mut events, mut stored_fuel, mut memory) = (Vec::new(), 0, Vec::from_iter(0..length));
     let (mut block, mut args) = (func.entry(), args.to_vec());
     let get = |values: &[u64], value: Value| func.as_int(value).unwrap_or(values[value.index()]);
     while events.len() < most {
@@ -58,8 +60,16 @@ pub fn run(func: &Function, args: &[u64], length: u64, most: usize) -> Vec<Event
                         Addressing::Proven => false,
                     };
                     assert!(index.is_some() || may_trap, "an escape at {}:\n{func}", arg(0));
-                    events.extend(index.map(Event::Access));
-                    index.map(|_| 0)
+                    index.map(|index| {
+                        let bytes = &mut memory[index as usize..][..access.kind.size() as usize];
+                        if access.kind.is_store() {
+                            bytes.fill(arg(1));
+                            events.push(Event::Store(index, arg(1)));
+                        } else {
+                            events.push(Event::Load(index));
+                        }
+                        bytes.iter().sum()
+                    })
                 }
                 op => panic!("cannot interpret {op}"),
             };
