@@ -294,3 +294,18 @@ EXPORT void lower_half(float *a, int n) {
   for (int j = 0; j < n; j++)
     for (int i = 0; i < j; i++) a[i * n + j] *= 2;
 }
+
+// The memory's base goes through the copies that the nest gets, to the loop after it.
+//; call: twice 28000 8192 8400 3 19 60
+//; expect: default twice split does its own inputs
+__attribute__((noinline)) static void note(float *c) { *(volatile float *)c += __builtin_wasm_memory_grow(0, 0); }
+EXPORT void twice(float *c, const float *a, const float *b, int rounds, int columns, int n) {
+  for (int r = 0; r < rounds; r++) {
+    if (r & 1) note(c);
+    for (int j = 0; j < columns; j++) {
+      float sum = 0;
+      for (int k = 0; k < n; k++) sum += a[k] * b[k * columns + j];
+      c[j] = sum;
+    }
+  }
+}

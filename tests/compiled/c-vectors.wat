@@ -99,6 +99,8 @@
 ;; expect: default project columns does 8 columns at once
 ;; call: lower_half 8192 20
 ;; expect: default lower_half columns refuses different paths
+;; call: twice 28000 8192 8400 3 19 60
+;; expect: default twice split does its own inputs
 (module $module.wasm
  (type (;0;) (func (param i32 i32 i32)))
  (type (;1;) (func (param i32 i32)))
@@ -108,6 +110,7 @@
  (type (;5;) (func (param i32 i32 i32) (result i32)))
  (type (;6;) (func (param i32 i32 i32 i32 i32)))
  (type (;7;) (func (param i32 i32 i32 i32 i32 i32)))
+ (type (;8;) (func (param i32)))
  (memory (;0;) 1)
  (global $__stack_pointer (;0;) (mut i32) i32.const 5120)
  (export "memory" (memory 0))
@@ -140,6 +143,7 @@
  (export "smooth_columns" (func $smooth_columns))
  (export "project" (func $project))
  (export "lower_half" (func $lower_half))
+ (export "twice" (func $twice))
  (func $fill (;0;) (type 0) (param i32 i32 i32)
   (local i32 i32 i32 i32)
   block ;; label = @1
@@ -3580,6 +3584,174 @@
     br_if 0 (;@2;)
    end
   end
+ )
+ (func $twice (;29;) (type 7) (param i32 i32 i32 i32 i32 i32)
+  (local i32 i32 i32 i32 i32 i32 i32 i32 f32 i32 i32 i32)
+  block ;; label = @1
+   local.get 3
+   i32.const 1
+   i32.lt_s
+   br_if 0 (;@1;)
+   local.get 4
+   i32.const 3
+   i32.shl
+   local.set 6
+   local.get 4
+   i32.const 2
+   i32.shl
+   local.set 7
+   local.get 5
+   i32.const 2147483646
+   i32.and
+   local.set 8
+   local.get 5
+   i32.const 1
+   i32.and
+   local.set 9
+   i32.const 0
+   local.set 10
+   loop ;; label = @2
+    block ;; label = @3
+     local.get 10
+     i32.const 1
+     i32.and
+     i32.eqz
+     br_if 0 (;@3;)
+     local.get 0
+     call $note
+    end
+    block ;; label = @3
+     local.get 4
+     i32.const 1
+     i32.lt_s
+     br_if 0 (;@3;)
+     i32.const 0
+     local.set 11
+     local.get 2
+     local.set 12
+     loop ;; label = @4
+      local.get 11
+      i32.const 2
+      i32.shl
+      local.set 13
+      f32.const 0x0p+0 (;=0;)
+      local.set 14
+      block ;; label = @5
+       local.get 5
+       i32.const 1
+       i32.lt_s
+       br_if 0 (;@5;)
+       i32.const 0
+       local.set 15
+       block ;; label = @6
+        local.get 5
+        i32.const 1
+        i32.eq
+        br_if 0 (;@6;)
+        local.get 12
+        local.set 16
+        local.get 1
+        local.set 17
+        loop ;; label = @7
+         local.get 14
+         local.get 17
+         f32.load
+         local.get 16
+         f32.load
+         f32.mul
+         f32.add
+         local.get 17
+         i32.const 4
+         i32.add
+         f32.load
+         local.get 16
+         local.get 7
+         i32.add
+         f32.load
+         f32.mul
+         f32.add
+         local.set 14
+         local.get 16
+         local.get 6
+         i32.add
+         local.set 16
+         local.get 17
+         i32.const 8
+         i32.add
+         local.set 17
+         local.get 8
+         local.get 15
+         i32.const 2
+         i32.add
+         local.tee 15
+         i32.ne
+         br_if 0 (;@7;)
+        end
+       end
+       local.get 9
+       i32.eqz
+       br_if 0 (;@5;)
+       local.get 14
+       local.get 1
+       local.get 15
+       i32.const 2
+       i32.shl
+       i32.add
+       f32.load
+       local.get 2
+       local.get 13
+       i32.add
+       local.get 15
+       local.get 4
+       i32.mul
+       i32.const 2
+       i32.shl
+       i32.add
+       f32.load
+       f32.mul
+       f32.add
+       local.set 14
+      end
+      local.get 0
+      local.get 13
+      i32.add
+      local.get 14
+      f32.store
+      local.get 12
+      i32.const 4
+      i32.add
+      local.set 12
+      local.get 11
+      i32.const 1
+      i32.add
+      local.tee 11
+      local.get 4
+      i32.ne
+      br_if 0 (;@4;)
+     end
+    end
+    local.get 10
+    i32.const 1
+    i32.add
+    local.tee 10
+    local.get 3
+    i32.ne
+    br_if 0 (;@2;)
+   end
+  end
+ )
+ (func $note (;30;) (type 8) (param i32)
+  (local i32)
+  i32.const 0
+  memory.grow
+  local.set 1
+  local.get 0
+  local.get 0
+  f32.load
+  local.get 1
+  f32.convert_i32_u
+  f32.add
+  f32.store
  )
  (@producers
   (processed-by "Debian clang" "19.1.7 (3~deb12u1)")

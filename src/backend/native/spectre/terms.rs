@@ -81,6 +81,16 @@ pub fn mask(bits: u32) -> u64 {
     u64::MAX >> 64u32.saturating_sub(bits)
 }
 
+/// The other factor of a product with one.
+fn copied_by(dfg: &clif::DataFlowGraph, inst: clif::Inst) -> Option<clif::Value> {
+    let InstructionData::Binary { opcode: Opcode::Imul, args: [source, factor] } = dfg.insts[inst]
+    else {
+        return None;
+    };
+    let factor = dfg.insts[dfg.value_def(factor).inst()?];
+    matches!(factor, InstructionData::UnaryImm { imm, .. } if imm.bits() == 1).then_some(source)
+}
+
 impl Terms {
     pub fn new(func: &clif::Function, origins: &Origins) -> Terms {
         let (dfg, mut terms) = (&func.dfg, Terms::default());
@@ -94,6 +104,12 @@ impl Terms {
                     // What a call gives is unknown, and no edge but a call's brings it.
                     terms.arrivals[param].extend(arg.as_value());
                 }
+            }
+        }
+        // An origin goes through a copy as it does through a parameter.
+        for inst in blocks.iter().flat_map(|&block| func.layout.block_insts(block)) {
+            if let Some(source) = copied_by(dfg, inst) {
+                terms.arrivals[dfg.first_result(inst)].push(source);
             }
         }
         // The first term stands for whatever is not an integer. Lengths follow, so that a proof
@@ -195,7 +211,7 @@ impl Terms {
             (_, InstructionData::IntCompare { cond, .. }) => Node::Compare(cond, a, b),
             (Iadd, _) => binary(Binary::Add),
             (Isub, _) => binary(Binary::Sub),
-            (Imul, _) if self.constant(b) == Some(1) => self[a],
+            _ if copied_by(dfg, inst).is_some() => self[a],
             (Imul, _) => binary(Binary::Mul),
             (Umulhi, _) if bits == 64 => binary(Binary::MulHigh),
             (Udiv, _) => binary(Binary::Div),
