@@ -69,3 +69,10 @@ fn nothing_goes_if_the_pass_is_off_or_no_code_changed() {
     let untouched = r#"(module (func) (func (export "f")) (@custom ".debug_info" "x"))"#;
     assert_eq!(optimize(untouched, Passes::All).bytes, wat::parse_str(untouched).unwrap());
 }
+
+#[test]
+fn hints_that_name_functions_go_when_indices_change() {
+    let input = module(r#"(@custom "metadata.code.call_targets" (before code) "\00")"#);
+    let notices = optimize(&input, Passes::All).report.notices;
+    assert!(notices[0].contains("old code: `metadata.code.call_targets`"), "{notices:?}");
+}

@@ -38,6 +38,10 @@ impl Changes<'_> {
             "name" => Ok(self.names(section.data())),
             "external_debug_info" | "sourceMappingURL" => return Update::Drop,
             name if name.starts_with(".debug_") => return Update::Drop,
+            // Its payloads name functions.
+            "metadata.code.call_targets" if !self.renumbering.removed.is_empty() => {
+                return Update::Drop;
+            }
             name if name.starts_with("metadata.code.") => {
                 self.entries(section.data(), Entry::AboutCode)
             }
