@@ -97,7 +97,8 @@ const PIPELINE: &[(&str, Run, When, Form)] = &[
 pub const PRUNE: &str = "prune";
 
 /// The passes that [`Context::spares_stack`] leaves out.
-const TAKE_STACK: [&str; 6] = ["unroll", "hoist", "ahead", "vectorize", "version", "split"];
+const TAKE_STACK: [&str; 7] =
+    ["unroll", "columns", "hoist", "ahead", "vectorize", "version", "split"];
 
 /// The names of the optional passes, in the order in which they first run.
 pub fn pass_names() -> Vec<&'static str> {

@@ -18,7 +18,7 @@ pub fn run(func: &mut Function, cx: &mut Context) -> Outcome {
     }
     let cfg = Cfg::new(func);
     let (loops, mut editor) = (Loops::new(func, &cfg), Editor::default());
-    for this in loops.all() {
+    for this in loops.all().rev() {
         let header = loops.header(this);
         if !func[header].forked || !cx.gate.allow(func[header].offset, "gave a nest its own inputs")
         {

@@ -121,13 +121,17 @@ struct Site<'a> {
     loops: &'a Loops,
     nests: &'a Nests,
     layouts: &'a [MemoryLayout],
+    /// How many leaf loops the function has.
+    leaves: usize,
     this: Loop,
 }
 
 impl Site<'_> {
     fn plan(self, presumes_steady: bool) -> Result<Plan, Refusal> {
         let Site { func, cfg, loops, layouts, this, .. } = self;
-        Plan::new(func, cfg, loops.own_blocks(this), layouts, presumes_steady)
+        let mut plan = Plan::new(func, cfg, loops.own_blocks(this), layouts, presumes_steady)?;
+        plan.share_function_with(self.leaves);
+        Ok(plan)
     }
 }
 
@@ -141,6 +145,7 @@ fn version_leaves(
     let cfg = Cfg::new(func);
     let loops = Loops::new(func, &cfg);
     let (nests, layouts) = (Nests::new(func, &loops), cx.target.layouts(cx.module));
+    let leaves = loops.all().filter(|&this| loops.is_leaf(this)).count();
     let (mut plans, mut growth) = (Vec::new(), 0);
     for this in
         loops.all().rev().filter(|&this| loops.is_leaf(this) && !func[loops.header(this)].settled)
@@ -151,8 +156,15 @@ fn version_leaves(
         } else if growth > GROWTH_BUDGET {
             Err("the function has grown enough")
         } else {
-            let site =
-                Site { func, cfg: &cfg, loops: &loops, nests: &nests, layouts: &layouts, this };
+            let site = Site {
+                func,
+                cfg: &cfg,
+                loops: &loops,
+                nests: &nests,
+                layouts: &layouts,
+                leaves,
+                this,
+            };
             site.plan(presumes_steady)
                 .and_then(|mut plan| complete(&mut plan, site, cx).map(|()| plan))
         };

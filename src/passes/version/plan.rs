@@ -21,6 +21,9 @@ use std::fmt;
 const LARGEST_BODY: usize = 600;
 /// Unrolling stops before a round has more instructions than this.
 const LARGEST_ROUND: u64 = 48;
+/// A function with more leaf loops than this spends little of its time in most of them. Their
+/// rounds are half as large, which keeps compiling it within twice stock's time.
+const MANY_LOOPS: usize = 12;
 const MOST_UNROLL: u64 = 4;
 /// A loop of at most this many instructions in all does not go back to its fast copy after a check.
 const SHORT_RUN: u64 = 2048;
@@ -60,6 +63,7 @@ pub struct Plan {
     /// Whether the slow copy hands back to the guard. If not, it finishes what one strip leaves.
     pub resumes: bool,
     pub size: u64,
+    largest_round: u64,
     /// With either of these, the fast copy is a kernel.
     pub vector: Option<VectorPlan>,
     pub ahead: Option<AheadPlan>,
@@ -107,6 +111,7 @@ impl Plan {
             warm_up: 0,
             resumes: true,
             size: size as u64,
+            largest_round: LARGEST_ROUND,
             vector: None,
             ahead: None,
         };
@@ -138,6 +143,10 @@ impl Plan {
         self.derived = self.find_derived_counters(func);
         self.resumes = self.needs_to_resume();
         Ok(())
+    }
+
+    pub fn share_function_with(&mut self, leaves: usize) {
+        self.largest_round = LARGEST_ROUND >> u32::from(leaves > MANY_LOOPS);
     }
 
     /// Whether it loads an integer from a place that does not move.
@@ -210,7 +219,7 @@ impl Plan {
     /// The iterations that do not fill a round run in the slow copy, so they should be few.
     fn choose_unroll(&self) -> u64 {
         let suits = |&unroll: &u64| {
-            self.size * unroll <= LARGEST_ROUND
+            self.size * unroll <= self.largest_round
                 && self.streams.iter().all(|stream| stream.allows_unroll(unroll))
                 && self.known_trips.is_none_or(|trips| trips % unroll * 32 <= trips)
         };

@@ -37,6 +37,7 @@ impl Build<'_> {
                 widener.copies.insert(param, copies.collect());
             }
         }
+        b.func[head].settled = true;
         let (state, left) = (b.func[head].params.clone(), b.func.add_param(head, Type::I64));
         let args = self.start.iter().copied().chain([tiles]).collect();
         b.func[b.block].terminator = Terminator::jump(Edge { to: head, args });
