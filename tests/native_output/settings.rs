@@ -261,3 +261,17 @@ fn an_externref_survives_a_collection_at_an_epoch_check() -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn equal_types_match_on_an_engine_whose_validator_leaves_them_apart() {
+    use wasmtime::WasmFeatures;
+    let engine = engine(|config| {
+        config.wasm_features(WasmFeatures::all(), false).wasm_features(WasmFeatures::WASM2, true)
+    });
+    let text = r#"(module (type $a (func (result i32))) (type $b (func (result i32)))
+        (table 2 funcref) (elem (i32.const 1) $seven) (func $seven (type $b) (i32.const 7))
+        (func (export "f") (param i32) (result i32) (call_indirect (type $a) (local.get 0))))"#;
+    let Guest { mut store, instance } = Guest::new(&engine, text);
+    let call = instance.get_typed_func::<i32, i32>(&mut store, "f").unwrap();
+    assert_eq!(call.call(&mut store, 1).unwrap(), 7);
+}

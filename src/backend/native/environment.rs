@@ -3,11 +3,13 @@
 use super::spectre::Region;
 use super::{Loader, kernel};
 use crate::target::{FuelCosts, Machine, MemoryLayout, Target, Vectors};
+use rustc_hash::FxHashMap;
 use std::sync::Arc;
 use target_lexicon::Architecture;
 use wasmparser::Operator;
 use wasmtime_environ::{
-    Memory, MemoryKind, MemoryTunables, Module, ModuleTranslation, ModuleTypesBuilder, VMOffsets,
+    Memory, MemoryKind, MemoryTunables, Module, ModuleInternedTypeIndex, ModuleTranslation,
+    ModuleTypesBuilder, VMOffsets,
 };
 
 pub struct Environment<'a> {
@@ -16,6 +18,7 @@ pub struct Environment<'a> {
     pub module: &'a Module,
     pub types: &'a ModuleTypesBuilder,
     pub offsets: VMOffsets<u8>,
+    type_numbers: FxHashMap<ModuleInternedTypeIndex, u32>,
 }
 
 impl<'a> Environment<'a> {
@@ -26,7 +29,21 @@ impl<'a> Environment<'a> {
     ) -> Self {
         let module = &translation.module;
         let offsets = VMOffsets::new(loader.isa.pointer_bytes(), module);
-        Environment { loader, translation, module, types, offsets }
+        // Without GC the validator may leave equal types apart. With it, it merges them, and those
+        // that only look alike are distinct.
+        let mut firsts = FxHashMap::default();
+        let number = |ty: ModuleInternedTypeIndex| match loader.features.gc() {
+            true => (ty, ty.as_u32()),
+            false => (ty, *firsts.entry(&types[ty]).or_insert(ty.as_u32())),
+        };
+        let interned = module.types.values().map(|ty| ty.unwrap_module_type_index());
+        let type_numbers = interned.map(number).collect();
+        Environment { loader, translation, module, types, offsets, type_numbers }
+    }
+
+    /// A number that two of the module's types share exactly if they are equal.
+    pub fn type_number(&self, ty: ModuleInternedTypeIndex) -> u32 {
+        self.type_numbers[&ty]
     }
 
     pub fn target(&self, vector_bits: Option<u32>) -> Target {

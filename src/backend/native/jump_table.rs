@@ -39,7 +39,8 @@ pub fn attach(env: &Environment, number: u32, table: &ConstantTable, code: &mut 
         let (namespace, index) =
             FuncKey::DefinedWasmFunction(module.module_index, own).into_raw_parts();
         let name = ExternalName::User(callees.push(UserExternalName { namespace, index }));
-        buffer.put4(module.functions[function].signature.unwrap_module_type_index().as_u32());
+        buffer
+            .put4(env.type_number(module.functions[function].signature.unwrap_module_type_index()));
         buffer.add_reloc(Reloc::X86CallPCRel4, &name, -4);
         buffer.put4(0);
     }

@@ -197,7 +197,8 @@ impl Lowering<'_> {
         let slots = self.array(Region::Table(table), base, length);
         let (slot, flags) = self.slot(slots, index);
         let actual = self.b.ins().load(I32, flags, slot, 0);
-        let differs = self.b.ins().icmp_imm_u(IntCC::NotEqual, actual, i64::from(ty.as_u32()));
+        let differs =
+            self.b.ins().icmp_imm_u(IntCC::NotEqual, actual, i64::from(self.env.type_number(ty)));
         self.rarely(differs, |this, _| {
             let actual = this.b.ins().load(I32, flags, slot, 0);
             let is_null =
