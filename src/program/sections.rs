@@ -36,7 +36,7 @@ pub struct Sections<'a> {
     pub imported_tables: u32,
     /// Whether the first memory is imported, or filled in a way that `image` does not show.
     pub has_unknown_data: bool,
-    /// Whether the type of an import or an export has a reference in it.
+    /// Whether the type of an import, an export or a tag has a reference in it.
     pub shares_references: bool,
 }
 
@@ -68,6 +68,10 @@ impl<'a> Sections<'a> {
                     };
                 }
             }
+            // The host can take apart an exception that nothing catches.
+            Payload::TagSection(_) => {
+                self.shares_references |= module.tags.iter().any(|&ty| has_references(ty));
+            }
             Payload::TableSection(tables) => {
                 for (index, table) in (self.imported_tables..).zip(tables) {
                     match table?.init {
@@ -94,10 +98,9 @@ impl<'a> Sections<'a> {
                         ExternalKind::Func | ExternalKind::FuncExact => {
                             has_references(module.functions[index])
                         }
-                        ExternalKind::Tag => has_references(module.tags[index]),
                         ExternalKind::Global => module.globals[index].ty.is_reference_type(),
                         ExternalKind::Table => true,
-                        ExternalKind::Memory => false,
+                        ExternalKind::Memory | ExternalKind::Tag => false,
                     }
                 });
             }
