@@ -20,6 +20,7 @@ const MOST_VISITS_OF_A_COMMAND: usize = 10_000_000;
 const MOST_HASHED: usize = 64 << 20;
 /// Growth beyond these limits is refused, as the specification allows. Each growth may be a copy.
 const MOST_GROWTHS: u32 = 100;
+const LARGEST_START: u64 = 1 << 40;
 const MOST_TABLE_ENTRIES: usize = 100_000;
 /// How often the host collects garbage during one call.
 const MOST_COLLECTIONS: u32 = 1000;
@@ -162,8 +163,9 @@ impl ResourceLimiter for Recorder {
         to: usize,
         _: Option<usize>,
     ) -> wasmtime::Result<bool> {
-        // A memory may start at any size, since untouched pages cost nothing.
-        if from == 0 || from == to || self.wasi.is_some() {
+        // A memory may start large, since untouched pages cost nothing. But growth from nothing
+        // looks the same, and both sides' memories have to fit in one address space.
+        if (from == 0 && to as u64 <= LARGEST_START) || from == to || self.wasi.is_some() {
             return Ok(true);
         }
         self.growths += u32::from(to / 2 <= self.margin && self.growths <= MOST_GROWTHS);
