@@ -30,6 +30,15 @@ fn finds_a_wrong_result_at_a_boundary() {
 }
 
 #[test]
+fn refuses_growth_that_only_one_side_has_room_for() {
+    let module =
+        br#"(memory i64 0) (func (export "f") (result i64) (memory.grow (i64.const 1213838224)))"#;
+    let (mut plan, same) = (Plan::default(), Subject::Wasm(module.to_vec()));
+    (plan.settings, plan.calls) = (vec![Setting::Default], vec!["f".into()]);
+    assert!(check(module, &[same], &plan, |_, _, _| {}).unwrap().calls > 0);
+}
+
+#[test]
 fn finds_a_wrong_trap_code() {
     let divide = "(drop (i32.div_u (i32.const 1) (i32.const 0)))";
     assert_found(r#"(func (export "f") @)"#, divide, "unreachable", "IntegerDivisionByZero");
