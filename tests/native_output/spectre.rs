@@ -431,6 +431,21 @@ fn a_count_that_comes_from_two_pointers_is_no_pointer() {
 }
 
 #[test]
+fn a_loop_with_many_streams_is_understood() {
+    let store = |n| format!("(i32.store8 (i32.mul (local.get 0) (i32.const {n})) (i32.const 0))");
+    let module = format!(
+        "(module (memory 1) (func (param i32) (loop {}
+            (local.set 0 (i32.add (local.get 0) (i32.const 1))) (br 0))))",
+        String::from_iter((1..90).map(store))
+    );
+    let mut options = strict();
+    (options.eager, options.remarks) = (true, true);
+    options.passes = hoist::Passes::Only(vec!["version".into()]);
+    let output = hoist::precompile(&x86_64(Bounds, ""), module.as_bytes(), &options).unwrap();
+    assert!(output.report.functions[0].remarks[0].message.contains("89 accesses"));
+}
+
+#[test]
 fn variable_strides_beside_other_streams_are_understood() {
     let constant =
         "(i32.store8 (i32.shl (local.get $p) (i32.const 3)) (i32.load (i32.const 1024)))";

@@ -11,9 +11,10 @@ use super::terms::{Binary, Node, Term, Terms, mask};
 use cranelift_codegen::ir::condcodes::{CondCode, IntCC};
 use cranelift_entity::PrimaryMap;
 
-/// How many goals one address may take, and how deeply they may nest.
+/// How many goals one address may take, and how deeply they may nest. Each stream of a loop adds a
+/// minimum to its count, and so a level to the proof.
 const BUDGET: u32 = 50_000;
-const DEEPEST_PROOF: u32 = 64;
+const DEEPEST_PROOF: u32 = 400;
 /// How far arithmetic is spelled out.
 const DEEPEST_SUM: u32 = 10;
 const MOST_ATOMS: usize = 8;
