@@ -7,5 +7,7 @@ const fd_write = (fd, iovecs) => {
   return 0;
 };
 const bytes = readFileSync(process.argv[2]);
-const { instance } = await WebAssembly.instantiate(bytes, { wasi_snapshot_preview1: { fd_write } });
+// On one core, Node can end before an asynchronous compilation has settled.
+const imports = { wasi_snapshot_preview1: { fd_write } };
+const instance = new WebAssembly.Instance(new WebAssembly.Module(bytes), imports);
 instance.exports._start();
