@@ -2,6 +2,7 @@
 
 mod cfg;
 mod dominators;
+mod frequency;
 mod induction;
 mod linear;
 mod loops;
@@ -11,6 +12,7 @@ mod versions;
 
 pub use cfg::{Cfg, EdgeId};
 pub use dominators::Dominators;
+pub use frequency::Frequencies;
 pub use induction::{Atom, Induction};
 pub use linear::Linear;
 pub use loops::{Loop, Loops};

@@ -1,6 +1,6 @@
 //! A function's blocks, instructions and values.
 
-use super::{Callee, Catch, Kernel, Op, Trap, Type, Width};
+use super::{Callee, Catch, Heat, Kernel, Measured, Op, Trap, Type, Weight, Width};
 use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
@@ -108,16 +108,39 @@ impl InstData {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug)]
 pub struct Edge {
     pub to: Block,
     /// One for each parameter of `to`, all bound at once.
     pub args: Values,
+    pub weight: Weight,
 }
+
+/// Edges are equal if they do the same, however often.
+impl PartialEq for Edge {
+    fn eq(&self, other: &Edge) -> bool {
+        (self.to, &self.args) == (other.to, &other.args)
+    }
+}
+
+impl Eq for Edge {}
 
 impl Edge {
     pub fn new(to: Block, args: &[Value]) -> Edge {
-        Edge { to, args: Values::from_slice(args) }
+        Edge::with(to, Values::from_slice(args))
+    }
+
+    pub fn with(to: Block, args: Values) -> Edge {
+        Edge { to, args, weight: Weight::UNKNOWN }
+    }
+
+    /// Sends it elsewhere, as often as before.
+    pub fn redirect(&mut self, Edge { to, args, .. }: Edge) {
+        (self.to, self.args) = (to, args);
+    }
+
+    pub fn weighing(self, weight: Weight) -> Edge {
+        Edge { weight, ..self }
     }
 }
 
@@ -167,6 +190,12 @@ impl Terminator {
         self.edges.iter().map(|edge| edge.to)
     }
 
+    /// The sum of its edges' weights, if there is a choice and they say something about it.
+    pub fn total_weight(&self) -> Option<f64> {
+        let total = self.edges.iter().map(|edge| edge.weight.get()).sum::<Option<f64>>();
+        total.filter(|&total| total > 0.0 && self.edges.len() > 1)
+    }
+
     /// Its own operands, then those of its edges.
     pub fn uses(&self) -> impl Iterator<Item = Value> + '_ {
         self.args.iter().chain(self.edges.iter().flat_map(|edge| &edge.args)).copied()
@@ -188,6 +217,9 @@ pub struct BlockData {
     pub settled: bool,
     /// It heads one of two versions of a nest, and should share no register with the other.
     pub forked: bool,
+    pub heat: Heat,
+    /// See [`Function::mean_trips`]. Zero if that is not known.
+    pub trips: u32,
     /// The offset in the input of the operator that opens it. Remarks name a loop by this.
     pub offset: u32,
 }
@@ -206,6 +238,8 @@ pub struct Function {
     pub polish: bool,
     /// The constant tables of which a native back end may use a copy of its own.
     pub copied_tables: Vec<u32>,
+    /// `None` without a profile.
+    pub measured: Option<Measured>,
     blocks: PrimaryMap<Block, BlockData>,
     insts: PrimaryMap<Inst, InstData>,
     values: PrimaryMap<Value, ValueData>,
@@ -297,6 +331,8 @@ impl Function {
             cold: false,
             settled: false,
             forked: false,
+            heat: Heat::Unknown,
+            trips: 0,
             offset,
         })
     }

@@ -14,6 +14,7 @@ mod atomic;
 mod builder;
 mod effects;
 mod function;
+mod heat;
 mod integer;
 mod kernel;
 mod module;
@@ -29,6 +30,7 @@ pub use effects::{Effects, State};
 pub use function::{
     Block, BlockData, Const, Def, Edge, Flow, Function, Inst, InstData, Terminator, Value, Values,
 };
+pub use heat::{Heat, Measured, Weight};
 #[cfg(test)]
 pub use integer::NARROW_BITS;
 pub use integer::Width;

@@ -96,7 +96,7 @@ impl<'t> Reader<'t> {
                 let to = *self.blocks.get(name).with_context(|| format!("no block `{name}`"))?;
                 line = rest;
                 let args = self.operands(&mut bracketed(&mut line, "(", ")")?)?;
-                terminator.edges.push(Edge { to, args });
+                terminator.edges.push(Edge::with(to, args));
             }
             self.func[block].terminator = terminator;
             return Ok(());

@@ -155,7 +155,7 @@ impl Parser<'_> {
             self.func.add_param(header, ty);
         }
         self.top().label = Some(header);
-        self.close(Terminator::jump(Edge { to: header, args }));
+        self.close(Terminator::jump(Edge::with(header, args)));
         self.merge_in(header);
         self.enter_loop();
         Ok(())
@@ -279,7 +279,7 @@ impl Parser<'_> {
 
     fn edge_to(&mut self, depth: u32) -> Edge {
         let to = self.label(self.frames.len() - 1 - depth as usize);
-        Edge { to, args: self.top_values(self.func[to].params.len()) }
+        Edge::with(to, self.top_values(self.func[to].params.len()))
     }
 
     /// Where a branch to the frame at this position goes.

@@ -90,6 +90,6 @@ impl Parser<'_> {
         self.func[landing].insts.push(inst);
         self.reload_fuel();
         let args = self.func[inst].results().collect();
-        self.close(Terminator::jump(Edge { to, args }));
+        self.close(Terminator::jump(Edge::with(to, args)));
     }
 }

@@ -95,7 +95,7 @@ pub fn forwarder(func: &mut Function, to: Block) -> Block {
     let block = func.new_block(func[to].offset);
     let params = func[to].params.clone();
     let args = params.iter().map(|&param| func.add_param(block, func.ty(param))).collect();
-    func[block].terminator = Terminator::jump(Edge { to, args });
+    func[block].terminator = Terminator::jump(Edge::with(to, args));
     func[block].cold = func[to].cold;
     block
 }
@@ -103,7 +103,8 @@ pub fn forwarder(func: &mut Function, to: Block) -> Block {
 /// Puts a new block, not yet in the layout, on an edge. Its jump takes over the edge's arguments.
 pub fn split_edge(func: &mut Function, id: EdgeId) -> Block {
     let block = func.new_block(func[func[id].to].offset);
-    let edge = std::mem::replace(&mut func[id], Edge::new(block, &[]));
+    let detour = Edge::new(block, &[]).weighing(func[id].weight);
+    let edge = std::mem::replace(&mut func[id], detour);
     func[block].cold = func[edge.to].cold;
     func[block].terminator = Terminator::jump(edge);
     block

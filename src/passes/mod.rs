@@ -3,6 +3,7 @@
 mod cleanup;
 mod edit;
 mod gate;
+mod heat;
 mod landings;
 mod layout;
 mod loops;

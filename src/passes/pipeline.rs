@@ -4,7 +4,7 @@ use super::cleanup::{cases, dead_code, defer, flow, forward, objects, simplify, 
 use super::loops::{canonical, hoist, rotate, sink};
 use super::machine::{bounds, charges, divide, polls, schedule, shape, split};
 use super::program::{bind, globals, inline, multiply, specialize, tabulate, thread};
-use super::{Context, Outcome, Run, has_loops, landings, layout, version};
+use super::{Context, Outcome, Run, has_loops, heat, landings, layout, version};
 use crate::analysis::verify;
 use crate::ir::Function;
 use crate::{Declined, Options};
@@ -60,6 +60,7 @@ const PIPELINE: &[(&str, Run, When, Form)] = &[
 
     ("rotate",    rotate::run,      Looping,  Any),
     ("flow",      flow::run,        Looping,  Any),
+    ("heat",      heat::run,        Always,   Any),
     ("unroll",    version::unroll::run, Vectors, CanonicalLoops),
     ("unroll",    version::unroll::run, Again, CanonicalLoops),
     ("columns",   version::columns::run, Vectors, CanonicalLoops),

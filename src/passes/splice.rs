@@ -73,7 +73,7 @@ pub fn insert_body(func: &mut Function, Gap { inst: call, before, after }: Gap, 
         let (block, mut terminator) = (copy_of(original), callee[original].terminator.clone());
         terminator.edges.iter_mut().for_each(|edge| edge.to = copy_of(edge.to));
         if terminator.flow == Flow::Return {
-            terminator = Terminator::jump(Edge { to: after, args: terminator.args });
+            terminator = Terminator::jump(Edge::with(after, terminator.args));
         }
         func[block].terminator = Terminator { offset, ..terminator };
         func.map_uses(block, |func, value| match callee.as_const(value) {
@@ -82,5 +82,5 @@ pub fn insert_body(func: &mut Function, Gap { inst: call, before, after }: Gap, 
         });
     }
     let args: Values = func[call].args.clone();
-    func[before].terminator = Terminator::jump(Edge { to: copy_of(callee.entry()), args });
+    func[before].terminator = Terminator::jump(Edge::with(copy_of(callee.entry()), args));
 }

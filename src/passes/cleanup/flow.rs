@@ -90,7 +90,7 @@ fn skip_empty_blocks(func: &mut Function, cfg: &Cfg, cx: &mut Context) -> bool {
             {
                 let given = &func[edge].args;
                 let args = onward.args.iter().map(|a| slot(a).map_or(*a, |at| given[at])).collect();
-                func[edge] = Edge { to: onward.to, args };
+                func[edge].redirect(Edge::with(onward.to, args));
                 changed = true;
             }
         }
@@ -106,7 +106,7 @@ fn join_blocks(func: &mut Function, cfg: &Cfg, gate: &mut Gate) {
             && cfg.incoming(edges[0].to).len() == 1
             && gate.allow(func[edges[0].to].offset, "joined a block to its predecessor")
         {
-            let Edge { to: next, args } = edges[0].clone();
+            let Edge { to: next, args, .. } = edges[0].clone();
             for (param, arg) in func[next].params.clone().into_iter().zip(args) {
                 func.alias(param, arg);
             }

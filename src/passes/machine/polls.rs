@@ -64,7 +64,7 @@ pub fn run(func: &mut Function, _: &mut Context) -> Outcome {
             } else {
                 b.effect(Op::NewEpoch, &[]);
             }
-            b.func[slow].terminator = Terminator::jump(Edge { to: next, args });
+            b.func[slow].terminator = Terminator::jump(Edge::with(next, args));
             b.block = next;
         }
         b.func[b.block].terminator = terminator;

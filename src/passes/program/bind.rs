@@ -175,7 +175,7 @@ fn guard(func: &mut Function, Gap { inst: call, before, after }: Gap, guards: &G
         func[copy].op = op;
         func[block].insts.push(copy);
         let results: Values = func[copy].results().collect();
-        func[block].terminator = Terminator::jump(Edge { to: after, args: results });
+        func[block].terminator = Terminator::jump(Edge::with(after, results));
     };
     let direct = |func: &mut Function, target: u32| {
         let block = new_block(func);

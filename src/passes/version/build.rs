@@ -265,7 +265,7 @@ impl Build<'_> {
             pairs.map(|(_, &value)| value).chain([counter]).collect()
         };
         let args = carried(&self.state, self.guard.b.i64(0));
-        self.func()[entry].terminator = Terminator::jump(Edge { to: head, args });
+        self.func()[entry].terminator = Terminator::jump(Edge::with(head, args));
 
         self.guard.b.block = head;
         let mut args = self.state.clone();
@@ -285,7 +285,7 @@ impl Build<'_> {
             *arg = self.closed_form(param, next);
         }
 
-        self.func()[head].terminator = Terminator::jump(Edge { to: region.header(), args });
+        self.func()[head].terminator = Terminator::jump(Edge::with(region.header(), args));
         let mut onward = EdgeId { from: head, slot: 0 };
         for iteration in 0..plan.unroll {
             let copy = self.iteration(iteration, &addresses, &cells);
@@ -294,7 +294,7 @@ impl Build<'_> {
             onward = self.drop_exits(&copy, ends_round, (next, strip.end));
         }
         let args = carried(&self.func()[onward].args, next);
-        self.func()[onward] = Edge { to: head, args };
+        self.func()[onward].redirect(Edge::with(head, args));
     }
 
     /// For each stream, the address of the round at `counter`. `strides` are the constant ones.

@@ -207,7 +207,7 @@ impl Build<'_> {
         let [state, mut results]: [Values; 2] = [head, after].map(|block| {
             first.iter().map(|&value| b.func.add_param(block, b.func.ty(value))).collect()
         });
-        b.func[b.block].terminator = Terminator::jump(Edge { to: head, args: first });
+        b.func[b.block].terminator = Terminator::jump(Edge::with(head, first));
         (b.block, b.func[head].settled, b.func[after].offset) = (head, true, b.offset);
 
         let can_leave = kernel.steps.iter().any(|step| step.action == Action::LeaveIf);
@@ -288,7 +288,7 @@ impl Build<'_> {
         b.func[b.block].terminator = Terminator::branch(
             goes_on,
             Edge::new(head, &onward),
-            Edge { to: after, args: onward.iter().copied().chain(no_mask).collect() },
+            Edge::with(after, onward.iter().copied().chain(no_mask).collect()),
         );
         b.block = after;
         self.place(after);

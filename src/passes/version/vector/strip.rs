@@ -159,7 +159,7 @@ impl Build<'_> {
         {
             let fails = self.guard.within(&mut last.frames[0], |guard| exit.test.fails(guard));
             let to = self.func()[exit.block].terminator.edges[1 - exit.stay].to;
-            self.branch_away(fails, Edge { to, args });
+            self.branch_away(fails, Edge::with(to, args));
         }
         let (block, again) = (self.guard.b.block, Edge::new(self.next_iteration(), &self.state));
         self.set_wait(block, 0);

@@ -40,7 +40,7 @@ impl Build<'_> {
         b.func[head].settled = true;
         let (state, left) = (b.func[head].params.clone(), b.func.add_param(head, Type::I64));
         let args = self.start.iter().copied().chain([tiles]).collect();
-        b.func[b.block].terminator = Terminator::jump(Edge { to: head, args });
+        b.func[b.block].terminator = Terminator::jump(Edge::with(head, args));
 
         for &original in &region.blocks {
             b.block = blocks[&original];
@@ -66,8 +66,7 @@ impl Build<'_> {
         let rest = Edge::new(region.header(), &next);
         next.push(b.int_imm(IntOp::Sub, left, 1));
         let goes_on = b.compare_imm(Cmp::Ne, next[next.len() - 1], 0);
-        b.func[b.block].terminator =
-            Terminator::branch(goes_on, Edge { to: head, args: next }, rest);
+        b.func[b.block].terminator = Terminator::branch(goes_on, Edge::with(head, next), rest);
     }
 }
 

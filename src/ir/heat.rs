@@ -1,0 +1,69 @@
+//! What a profile or a branch hint says about how often code runs. None of it bears on meaning.
+//!
+//! The facts are on the edges, as odds, so a copy of a block has them wherever it is put. What
+//! follows from them for a block is worked out by the pass `heat`.
+
+use super::{Block, Function};
+
+/// How often an edge is taken, compared with the others of its terminator.
+#[derive(Clone, Copy, Debug)]
+pub struct Weight(f32);
+
+impl Weight {
+    pub const UNKNOWN: Weight = Weight(-1.0);
+
+    pub fn new(count: f64) -> Weight {
+        Weight(count as f32)
+    }
+
+    pub fn get(self) -> Option<f64> {
+        (self.0 >= 0.0).then_some(self.0.into())
+    }
+}
+
+/// What a profile has counted for a whole function.
+#[derive(Clone, Copy, Debug)]
+pub struct Measured {
+    pub calls: f64,
+    /// A block that runs this often is hot.
+    pub hot: f64,
+    /// One that runs less often than this is rare.
+    pub rare: f64,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Heat {
+    /// There is no profile, or the block is newer than the last look at it.
+    #[default]
+    Unknown,
+    Rare,
+    Warm,
+    Hot,
+}
+
+impl Measured {
+    pub fn heat(&self, runs: f64) -> Heat {
+        match runs {
+            _ if runs < self.rare => Heat::Rare,
+            _ if runs < self.hot => Heat::Warm,
+            _ => Heat::Hot,
+        }
+    }
+}
+
+impl Function {
+    /// Whether a profile shows that `block` takes none of the time, so that it should stay small.
+    pub fn is_rare(&self, block: Block) -> bool {
+        self[block].heat == Heat::Rare
+    }
+
+    /// Whether a profile shows that `block` is among those that take nearly all of the time.
+    pub fn is_hot(&self, block: Block) -> bool {
+        self[block].heat == Heat::Hot
+    }
+
+    /// How often a loop's header runs each time that the loop is entered, if a profile shows that.
+    pub fn mean_trips(&self, header: Block) -> Option<u64> {
+        Some(self[header].trips.into()).filter(|&trips| trips > 0)
+    }
+}
