@@ -27,7 +27,9 @@ pub enum Atom {
     Varying,
 }
 
+#[derive(Default)]
 pub struct Induction {
+    checks_fire: bool,
     /// For each integer defined in the covered blocks.
     sums: FxHashMap<Value, Linear>,
     /// For each of those that is an atom with a step.
@@ -39,7 +41,16 @@ impl Induction {
     /// The `steady` values in them are taken for invariants. So is a parameter that is given one,
     /// and whoever relies on that has to test that it starts with the same value.
     pub fn new(func: &Function, cfg: &Cfg, blocks: &[Block], steady: &[Value]) -> Induction {
-        let mut this = Induction { sums: Default::default(), stepping: Default::default() };
+        Induction::default().cover(func, cfg, blocks, steady)
+    }
+
+    /// As [`new`](Self::new), for iterations in which a fuel check may fire.
+    pub fn with_checks(func: &Function, cfg: &Cfg, blocks: &[Block]) -> Induction {
+        Induction { checks_fire: true, ..Default::default() }.cover(func, cfg, blocks, &[])
+    }
+
+    fn cover(self, func: &Function, cfg: &Cfg, blocks: &[Block], steady: &[Value]) -> Induction {
+        let mut this = self;
         let covered: FxHashSet<Block> = blocks.iter().copied().collect();
         let mut extensions = Vec::new();
         for &block in blocks {
@@ -99,7 +110,7 @@ impl Induction {
                 arg(0).plus(1, &arg(1))
             }
             Op::Numeric(Numeric::I32WrapI64) => arg(0).wrapped(),
-            Op::FuelCheck => arg(0),
+            Op::FuelCheck if !self.checks_fire => arg(0),
             _ => return None,
         })
     }

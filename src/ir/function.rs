@@ -238,6 +238,8 @@ pub struct Function {
     pub polish: bool,
     /// The constant tables of which a native back end may use a copy of its own.
     pub copied_tables: Vec<u32>,
+    /// Calls through those, each with one that dominates it and has the same type and index.
+    pub repeated_calls: FxHashMap<Inst, Inst>,
     /// `None` without a profile.
     pub measured: Option<Measured>,
     blocks: PrimaryMap<Block, BlockData>,

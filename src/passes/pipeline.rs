@@ -1,8 +1,10 @@
 //! The pipeline, as a table.
 
-use super::cleanup::{cases, dead_code, defer, flow, forward, objects, simplify, unions};
-use super::loops::{canonical, hoist, rotate, sink};
-use super::machine::{bounds, charges, divide, polls, schedule, shape, split};
+use super::cleanup::{cases, dead_code, defer, flow, forward, objects, partial, simplify, unions};
+use super::loops::{canonical, hoist, peel, reciprocal, repeat, rotate, sink, unswitch};
+use super::machine::{
+    bounds, charges, divide, epochs, meters, polls, schedule, shape, signatures, split,
+};
 use super::program::{bind, globals, inline, multiply, specialize, tabulate, thread};
 use super::{Context, Outcome, Run, has_loops, heat, landings, layout, version};
 use crate::analysis::verify;
@@ -24,6 +26,10 @@ enum When {
     Again,
     /// Those for a native target.
     Native,
+    /// Those that have a loop, for a native target.
+    NativeLooping,
+    /// Those that check the epoch.
+    Interrupted,
     /// Those that meter fuel.
     Metered,
     /// Those for a native target, whose back end depends on the row. It cannot be switched off.
@@ -61,7 +67,11 @@ const PIPELINE: &[(&str, Run, When, Form)] = &[
     ("rotate",    rotate::run,      Looping,  Any),
     ("flow",      flow::run,        Looping,  Any),
     ("heat",      heat::run,        Always,   Any),
-    ("unroll",    version::unroll::run, Vectors, CanonicalLoops),
+    ("reciprocal", reciprocal::run, NativeLooping, CanonicalLoops),
+    ("unswitch",  unswitch::run,    Looping,  CanonicalLoops),
+    ("unswitch",  unswitch::run,    Again,    CanonicalLoops),
+    ("unswitch",  unswitch::run,    Again,    CanonicalLoops),
+    ("unroll",    version::unroll::run, Looping, CanonicalLoops),
     ("unroll",    version::unroll::run, Again, CanonicalLoops),
     ("columns",   version::columns::run, Vectors, CanonicalLoops),
     ("hoist",     hoist::run,       Looping,  CanonicalLoops),
@@ -69,6 +79,10 @@ const PIPELINE: &[(&str, Run, When, Form)] = &[
     ("vectorize", version::vectorize, Vectors, CanonicalLoops),
     ("version",   version::run,     Looping,  CanonicalLoops),
     ("flow",      flow::run,        Looping,  Any),
+    ("peel",      peel::run,        Looping,  Any),
+    ("partial",   partial::run,     Looping,  Any),
+    ("counters",  version::counters::run, Looping, Any),
+    ("repeat",    repeat::run,      Looping,  Any),
     ("simplify",  simplify::run,    Looping,  Any),
     ("dead-code", dead_code::run,   Looping,  Any),
     ("sink",      sink::run,        Looping,  Any),
@@ -77,10 +91,12 @@ const PIPELINE: &[(&str, Run, When, Form)] = &[
     ("cases",     cases::run,       Always,   Any),
     ("defer",     defer::run,       Always,   Any),
     ("tabulate",  tabulate::run,    Native,   Any),
+    ("epochs",    epochs::run,      Interrupted, Any),
 
     // Folding would undo what follows: it puts each charge back on its root.
     ("divide",    divide::run,      Native,   Any),
     ("charges",   charges::run,     Metered,  Any),
+    ("meters",    meters::run,      Metered,  Any),
     ("schedule",  schedule::run,    Native,   Any),
     ("bounds",    bounds::run,      Lowering, Any),
     ("polls",     polls::run,       Lowering, Any),
@@ -88,6 +104,7 @@ const PIPELINE: &[(&str, Run, When, Form)] = &[
     ("dead-code", dead_code::run,   Native,   Any),
     ("flow",      flow::run,        Metered,  Any),
     ("split",     split::run,       Native,   Any),
+    ("signatures", signatures::run, Native,   Any),
 
     ("landings",  landings::run,    Required, Any),
     ("layout",    layout::order,    Always,   Any),
@@ -98,8 +115,18 @@ const PIPELINE: &[(&str, Run, When, Form)] = &[
 pub const PRUNE: &str = "prune";
 
 /// The passes that [`Context::spares_stack`] leaves out.
-const TAKE_STACK: [&str; 7] =
-    ["unroll", "columns", "hoist", "ahead", "vectorize", "version", "split"];
+const TAKE_STACK: [&str; 10] = [
+    "reciprocal",
+    "unroll",
+    "columns",
+    "hoist",
+    "ahead",
+    "vectorize",
+    "version",
+    "peel",
+    "partial",
+    "split",
+];
 
 /// The names of the optional passes, in the order in which they first run.
 pub fn pass_names() -> Vec<&'static str> {
@@ -131,6 +158,8 @@ pub fn run_pipeline(func: &mut Function, cx: &mut Context, options: &Options) ->
             Vectors => has_loops() && cx.target.vectors.is_some(),
             Again => has_grown,
             Native | Lowering => is_native,
+            NativeLooping => is_native && has_loops(),
+            Interrupted => cx.target.epochs,
             Metered => cx.target.fuel.is_some(),
         };
         has_grown = false;

@@ -1,15 +1,16 @@
 //! Folding and value numbering, in one walk so that each feeds the other.
 //!
-//! Needs nothing. Applies the rules in `fold`, decides branches on constants, reads memory that is
-//! declared fixed, and replaces an instruction by an equal one that dominates it. Sound because two
+//! Needs nothing. Applies the rules in `fold`, decides branches on constants and on what an earlier
+//! branch has tested, reads memory that is declared fixed,
+//! and replaces an instruction by an equal one that dominates it. Sound because two
 //! instructions are equal only if they have the same operands, write nothing, and read state that
 //! nothing has written in between. If they can trap, the first one already has.
 
 use super::fold::{Fold, fold, plain_condition};
 use crate::analysis::{Cfg, Dominators, Versions};
 use crate::ir::{
-    Access, AccessKind, Addressing, Block, Const, Flow, Function, Inst, IntOp, Op, Terminator,
-    Type, Value,
+    Access, AccessKind, Addressing, Block, Cmp, Const, Edge, Flow, Function, Inst, IntOp, Op,
+    Terminator, Type, Value,
 };
 use crate::passes::edit::drop_unreachable;
 use crate::passes::{Context, Gate, Outcome};
@@ -28,17 +29,22 @@ pub fn run(func: &mut Function, cx: &mut Context) -> Outcome {
         dominators: &dominators,
         versions: Versions::new(func, &cfg),
         known: FxHashMap::with_capacity_and_hasher(func.value_count() / 2, Default::default()),
+        tested: FxHashMap::default(),
         saves_registers: cx.target.machine.is_some(),
     };
     let mut lost_edges = false;
     for &block in dominators.preorder() {
         walk.versions.enter(&cfg, block);
+        if let [only] = cfg.entries_and_back_edges(block).0 {
+            walk.learn(func, only.from, block);
+        }
         let mut insts = std::mem::take(&mut func[block].insts);
         insts.retain(|&inst| walk.keeps(func, block, inst));
         func[block].insts = insts;
         let mut terminator = func.take_terminator(block);
         terminator.uses_mut().for_each(|value| *value = func.resolve(*value));
-        lost_edges |= decide(func, &mut terminator, walk.gate);
+        let known = walk.outcome(func, block, &terminator);
+        lost_edges |= decide(func, &mut terminator, known, walk.gate);
         func[block].terminator = terminator;
     }
     if lost_edges {
@@ -56,10 +62,48 @@ struct Walk<'a> {
     dominators: &'a Dominators,
     versions: Versions,
     known: FxHashMap<Key, (Value, Block)>,
+    /// Comparisons with their outcome, and the block from which on that is known.
+    tested: FxHashMap<Question, (bool, Block)>,
     saves_registers: bool,
 }
 
+/// A comparison of two values, or of one with zero.
+type Question = (Cmp, Value, Option<Value>);
+
+/// What a branch on `condition` asks, in one form for a comparison and its opposite, and whether it
+/// asks the opposite.
+fn question(func: &Function, condition: Value) -> (Question, bool) {
+    let (cmp, a, b) = match func.producer(condition).map(|inst| (inst.op, &inst.args[..])) {
+        Some((Op::Compare(cmp, _), &[a, b])) => (cmp, a, Some(b)),
+        _ => (Cmp::Ne, condition, None),
+    };
+    let (cmp, a, b) = match b.filter(|&b| func.as_int(b) != Some(0)) {
+        Some(b) if b < a => (cmp.swapped(), b, Some(a)),
+        b => (cmp, a, b),
+    };
+    let is_opposite = matches!(cmp, Cmp::Eq | Cmp::GeS | Cmp::GeU | Cmp::GtS | Cmp::GtU);
+    ((if is_opposite { cmp.negated() } else { cmp }, a, b), is_opposite)
+}
+
 impl Walk<'_> {
+    /// The one way into `block` is from `source`.
+    fn learn(&mut self, func: &Function, source: Block, block: Block) {
+        let Terminator { flow: Flow::Branch, args, edges, .. } = &func[source].terminator else {
+            return;
+        };
+        let (question, is_opposite) = question(func, args[0]);
+        self.tested.insert(question, ((edges[0].to == block) != is_opposite, block));
+    }
+
+    /// Only a branch is decided this way. No value is, so none depends on a branch's prediction.
+    fn outcome(&self, func: &Function, block: Block, terminator: &Terminator) -> Option<Edge> {
+        let condition = terminator.args.first().filter(|_| terminator.flow == Flow::Branch)?;
+        let (question, is_opposite) = question(func, *condition);
+        let &(holds, since) = self.tested.get(&question)?;
+        let edge = &terminator.edges[usize::from(holds == is_opposite)];
+        self.dominators.dominates(since, block).then(|| edge.clone())
+    }
+
     fn keeps(&mut self, func: &mut Function, block: Block, inst: Inst) -> bool {
         for slot in 0..func[inst].args.len() {
             func[inst].args[slot] = func.resolve(func[inst].args[slot]);
@@ -147,7 +191,7 @@ fn is_cheap(func: &Function, inst: Inst) -> bool {
 }
 
 /// The operation that reads back the last operand of `store`, given the others.
-fn reader_of(store: Op) -> Option<Op> {
+pub fn reader_of(store: Op) -> Option<Op> {
     use AccessKind::*;
     let access = match store {
         Op::GlobalSet(global) => return Some(Op::GlobalGet(global)),
@@ -167,7 +211,18 @@ fn reader_of(store: Op) -> Option<Op> {
 }
 
 /// Simplifies a terminator, and says whether it lost edges.
-fn decide(func: &Function, terminator: &mut Terminator, gate: &mut Gate) -> bool {
+fn decide(
+    func: &Function,
+    terminator: &mut Terminator,
+    known: Option<Edge>,
+    gate: &mut Gate,
+) -> bool {
+    if let Some(edge) = known
+        && gate.allow(terminator.offset, "decided a branch by an earlier one")
+    {
+        *terminator = Terminator::jump(edge);
+        return true;
+    }
     if terminator.flow == Flow::Branch
         && let Some((condition, negated)) = plain_condition(func, terminator.args[0])
         && gate.allow(terminator.offset, "folded a test for zero into a branch")

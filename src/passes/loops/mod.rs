@@ -1,9 +1,15 @@
 //! Passes that give loops their shape, and move work out of them.
 
+pub mod body;
 pub mod canonical;
+pub mod fork;
 pub mod hoist;
+pub mod peel;
+pub mod reciprocal;
+pub mod repeat;
 pub mod rotate;
 pub mod sink;
+pub mod unswitch;
 
 use crate::ir::{Block, Function};
 

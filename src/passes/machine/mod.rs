@@ -3,7 +3,10 @@
 pub mod bounds;
 pub mod charges;
 pub mod divide;
+pub mod epochs;
+pub mod meters;
 pub mod polls;
 pub mod schedule;
 pub mod shape;
+pub mod signatures;
 pub mod split;

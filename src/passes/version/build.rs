@@ -183,7 +183,7 @@ impl Build<'_> {
         let mut iterations = self.guard.b.i64(u64::MAX);
         for (index, exit) in plan.exits.iter().enumerate() {
             // The last exit's test is made after the strip, so the strip includes that iteration.
-            let count = exit.test.count(&mut self.guard);
+            let count = exit.count(&mut self.guard);
             let is_last = Some(index) == plan.last_exit && plan.includes_last_test;
             let count = self.guard.b.int_imm(IntOp::Add, count, is_last.into());
             iterations = self.guard.min(iterations, count);
@@ -268,6 +268,7 @@ impl Build<'_> {
         self.func()[entry].terminator = Terminator::jump(Edge::with(head, args));
 
         self.guard.b.block = head;
+        self.func()[head].settled = true;
         let mut args = self.state.clone();
         for (arg, _) in args.iter_mut().zip(&originals).filter(|(_, p)| !plan.derived.contains(p)) {
             let func = self.func();
@@ -458,6 +459,6 @@ impl Build<'_> {
 }
 
 /// The inverse of an odd number modulo 2^64. Each of Newton's steps doubles the bits that are right.
-fn inverse(odd: u64) -> u64 {
+pub fn inverse(odd: u64) -> u64 {
     (0..5).fold(odd, |x, _| x.wrapping_mul(2u64.wrapping_sub(odd.wrapping_mul(x))))
 }

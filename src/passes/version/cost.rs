@@ -28,8 +28,9 @@ const RIVALS_ROUNDS: u64 = 10;
 
 /// Refuses a plan that would not pay, or else keeps its guard away from short runs of the loop.
 pub fn weigh(plan: &mut Plan, func: &Function, target: &Target) -> Result<(), &'static str> {
-    // The engine's checks stay in Wasm, and unrolling alone is not worth its size there.
-    if target.machine.is_none() && !plan.exits.iter().any(|exit| exit.is_rare(func)) {
+    // The engine's checks stay in Wasm, so there unrolling alone has to be worth its size.
+    let is_tight = plan.unroll >= if plan.is_hot { 2 } else { 4 } && plan.last_exit.is_some();
+    if target.machine.is_none() && !is_tight && !plan.exits.iter().any(|exit| exit.is_rare(func)) {
         return Err("the loop has no check of its own that a fast copy would lose");
     }
     let drops_checks = plan.streams.iter().any(|stream| is_checked(func, stream));
@@ -62,7 +63,7 @@ pub fn weigh(plan: &mut Plan, func: &Function, target: &Target) -> Result<(), &'
     }
     let discount = if drops_checks || breaks_chain { 1 } else { SHADOW };
     let payback = (guard_cost(plan) * plan.unroll).div_ceil(saving).max(plan.unroll);
-    if payback > plan.known_trips.map_or(SLOWEST_PAYBACK, |trips| trips / discount) {
+    if payback > plan.known_trips.or(plan.mean_trips).map_or(SLOWEST_PAYBACK, |n| n / discount) {
         return Err("the loop is too short to pay for a guard");
     }
     if plan.last_exit.is_some() && plan.known_trips.is_none() {
@@ -89,7 +90,9 @@ pub fn weigh_vectors(plan: &mut Plan) -> Result<(), &'static str> {
     }
     let rounds = (guard_cost(plan) + vector.setup_cost()).div_ceil(scalar - round);
     plan.fewest_iterations = rounds * plan.unroll;
-    if plan.known_trips.is_some_and(|trips| trips < plan.fewest_iterations) {
+    // A mean hides the long runs, and those are where the time goes.
+    let trips = plan.known_trips.or(plan.mean_trips.map(|mean| 2 * mean));
+    if trips.is_some_and(|trips| trips < plan.fewest_iterations) {
         return Err("the loop is too short to pay for a guard");
     }
     if plan.ends_early {

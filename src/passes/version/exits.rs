@@ -6,16 +6,21 @@
 
 use super::guard::Guard;
 use super::region::Region;
-use crate::analysis::{Atom, Induction, Linear};
+use crate::analysis::{Atom, Induction, Linear, Ranges};
 use crate::ir::{Block, Cmp, Flow, Function, IntOp, Op, Value, Width};
 
-/// `moving cmp bound`, where `moving` grows by `step` in each iteration and `bound` stays the same.
+/// How many operators deep comparisons may be joined in one check.
+const MOST_JOINED: u32 = 3;
+
+/// `moving cmp bound`, where `moving` gains `step` on `bound` in each iteration.
 #[derive(Clone, PartialEq)]
 pub struct Test {
     cmp: Cmp,
     moving: Linear,
     step: Linear,
     bound: Linear,
+    /// If the bound moves too: the tests that neither side wraps.
+    sides: Vec<Test>,
 }
 
 /// A branch out of the fast copy that every iteration passes, and whose test can be counted.
@@ -24,6 +29,8 @@ pub struct Exit {
     /// The edge that stays in the fast copy, and when it is taken.
     pub stay: usize,
     pub test: Test,
+    /// An invariant test under which another takes the place of `test`. Only a rare exit has one.
+    pub unless: Option<[Test; 2]>,
 }
 
 impl Exit {
@@ -31,50 +38,133 @@ impl Exit {
     pub fn is_rare(&self, func: &Function) -> bool {
         func[func[self.block].terminator.edges[1 - self.stay].to].cold
     }
+
+    /// Whether the branch is one comparison, with a bound that does not move.
+    pub fn is_plain(&self, func: &Function, induction: &Induction) -> bool {
+        let condition = func[self.block].terminator.args[0];
+        self.test.sides.is_empty() && Test::of(func, induction, condition, self.stay == 0).is_some()
+    }
+
+    /// The number of iterations, from the coming one on, that do not take it.
+    pub fn count(&self, guard: &mut Guard) -> Value {
+        let count = self.test.count(guard);
+        let Some([selector, other]) = &self.unless else { return count };
+        let (is_usual, other) = (selector.fails(guard), other.count(guard));
+        guard.choose(is_usual, count, other)
+    }
 }
 
+/// A guest's own check can be several comparisons in one. Each is then an exit, with the same block.
 pub fn find(func: &Function, induction: &Induction, region: &Region) -> Vec<Exit> {
     let counted = |&block: &Block| {
         let terminator = Some(&func[block].terminator).filter(|t| t.flow == Flow::Branch)?;
         let stays = [0, 1].map(|slot| region.contains(terminator.edges[slot].to));
         let stay = (stays[0] != stays[1]).then_some(usize::from(stays[1]))?;
-        let (condition, sum) = (terminator.args[0], |value| induction.sum(func, value));
+        let depth = if func[terminator.edges[1 - stay].to].cold { MOST_JOINED } else { 0 };
+        let tests = conjuncts(func, induction, (terminator.args[0], stay == 0), depth)?;
+        Some(tests.into_iter().map(move |(test, unless)| Exit { block, stay, test, unless }))
+    };
+    region.spine.iter().filter_map(counted).flatten().collect()
+}
+
+/// Tests that all hold only if `condition` is `wanted`.
+fn conjuncts(
+    func: &Function,
+    induction: &Induction,
+    (condition, wanted): (Value, bool),
+    depth: u32,
+) -> Option<Vec<(Test, Option<[Test; 2]>)>> {
+    let test = |value, wanted| Test::of(func, induction, value, wanted);
+    if let Some(test) = test(condition, wanted) {
+        return Some(vec![(test, None)]);
+    }
+    let inst = func.producer(condition).filter(|_| depth > 0)?;
+    let &[a, b] = &inst.args[..] else { return None };
+    let is_bit = |value| Ranges { func, cfg: None }.of(value).max <= 1;
+    let differ = match (inst.op, wanted) {
+        (Op::Int(IntOp::Or, _), false) | (Op::Int(IntOp::And, _), true)
+            if is_bit(a) && is_bit(b) =>
+        {
+            let [a, b] = [a, b].map(|part| conjuncts(func, induction, (part, wanted), depth - 1));
+            return Some([a?, b?].concat());
+        }
+        (Op::Int(IntOp::Xor, _) | Op::Compare(Cmp::Ne, Width::W32), _) => wanted,
+        (Op::Compare(Cmp::Eq, Width::W32), _) => !wanted,
+        _ => return None,
+    };
+    // A signed sum has overflowed if it moved in the other direction than its operand's sign says.
+    let is_fixed = |test: &Test| {
+        let mut terms = test.moving.terms.iter().chain(&test.bound.terms);
+        terms.all(|&(atom, _)| *induction.atom(atom) == Atom::Invariant)
+    };
+    [(a, b), (b, a)].into_iter().filter(|_| is_bit(a) && is_bit(b)).find_map(|(sign, sum)| {
+        let selector = test(sign, true).filter(is_fixed)?;
+        Some(vec![(test(sum, differ)?, Some([selector, test(sum, !differ)?]))])
+    })
+}
+
+impl Test {
+    /// Holds exactly if `condition` is not zero, or if it is and that is `wanted` to be false.
+    fn of(func: &Function, induction: &Induction, condition: Value, wanted: bool) -> Option<Test> {
+        let sum = |value| induction.sum(func, value);
         let (cmp, left, right) = match func.producer(condition).map(|i| (i.op, &i.args[..])) {
             Some((Op::Compare(cmp, _), &[left, right])) => (cmp, sum(left), sum(right)),
             _ => (Cmp::Ne, sum(condition), Linear::constant(Width::W32, 0)),
         };
-        let cmp = if stay == 0 { cmp } else { cmp.negated() };
-        Some(Exit { block, stay, test: Test::new(induction, cmp, left, right)? })
-    };
-    region.spine.iter().filter_map(counted).collect()
-}
+        Test::new(induction, if wanted { cmp } else { cmp.negated() }, left, right)
+    }
 
-impl Test {
     fn new(induction: &Induction, cmp: Cmp, left: Linear, right: Linear) -> Option<Test> {
         let (cmp, moving, bound) = if matches!(cmp, Cmp::Eq | Cmp::Ne) {
             let zero = Linear::constant(left.width, 0);
             (cmp, left.minus(&right), zero)
         } else if induction.step(&right)?.is_zero() {
             (cmp, left, right)
+        } else if induction.step(&left)?.is_zero() {
+            (cmp.swapped(), right, left)
         } else {
-            induction.step(&left)?.is_zero().then_some((cmp.swapped(), right, left))?
+            return Test::between_counters(induction, cmp, left, right);
         };
         let step = induction.step(&moving)?;
         let countable = match step.as_signed() {
             Some(step) => step == 0 || cmp != Cmp::Eq,
             None => is_upper_bound(cmp),
         };
-        countable.then_some(Test { cmp, moving, step, bound })
+        countable.then_some(Test { cmp, moving, step, bound, sides: Vec::new() })
+    }
+
+    /// An order of two sums that both move, as in a check for overflow, or where two indices meet.
+    /// While neither wraps, only the closing of the gap between them can end it.
+    fn between_counters(
+        induction: &Induction,
+        cmp: Cmp,
+        left: Linear,
+        right: Linear,
+    ) -> Option<Test> {
+        let (cmp, moving, bound) =
+            if is_upper_bound(cmp) { (cmp, left, right) } else { (cmp.swapped(), right, left) };
+        let (width, mut steps, mut sides) = (moving.width, Vec::new(), Vec::new());
+        for sum in [&moving, &bound] {
+            let is_modest = |step: &i64| step.unsigned_abs() < width.sign_bit() / 2;
+            steps.push(induction.step(sum)?.as_signed().filter(is_modest)?);
+            sides.push(Test::staying_in_range(sum, steps[steps.len() - 1], cmp.is_signed()));
+        }
+        let step = Linear::constant(width, (steps[0] - steps[1]).max(0).cast_unsigned());
+        Some(Test { cmp, moving, step, bound, sides })
+    }
+
+    fn staying_in_range(sum: &Linear, step: i64, signed: bool) -> Test {
+        let (cmp, width) = (Cmp::LeU.with_sign(signed), sum.width);
+        let bound = Linear::constant(width, range_of(cmp, width).1);
+        let step = Linear::constant(width, step.cast_unsigned());
+        Test { cmp, moving: sum.clone(), step, bound, sides: Vec::new() }
     }
 
     /// The tests under which the widened atoms of `sum` keep their steps.
     pub fn against_wrapping(induction: &Induction, sum: &Linear) -> Vec<Test> {
         let test = |&(value, _): &(Value, u64)| {
             let Atom::Widened { narrow, signed, step } = induction.atom(value) else { return None };
-            let cmp = if *signed { Cmp::LeS } else { Cmp::LeU };
-            let bound = Linear::constant(Width::W32, range_of(cmp, Width::W32).1);
-            let step = Linear::constant(Width::W32, step.cast_unsigned());
-            Some(Test { cmp, moving: narrow.clone(), step, bound })
+            Some(Test::staying_in_range(narrow, *step, *signed))
         };
         sum.terms.iter().filter_map(test).collect()
     }
@@ -93,6 +183,14 @@ impl Test {
 
     /// The number of iterations, from the coming one on, in which the test holds.
     pub fn count(&self, guard: &mut Guard) -> Value {
+        let count = self.count_to_bound(guard);
+        self.sides.iter().fold(count, |count, side| {
+            let in_range = side.count_to_bound(guard);
+            guard.min(count, in_range)
+        })
+    }
+
+    fn count_to_bound(&self, guard: &mut Guard) -> Value {
         if let Some((distance, size)) = self.distance_to_equality() {
             let distance = guard.evaluate_wide(&distance);
             return guard.b.int_imm(IntOp::DivU, distance, size);
@@ -113,6 +211,41 @@ impl Test {
             guard.b.int_imm(IntOp::Add, more, 1)
         };
         guard.only_if(holds, count)
+    }
+
+    /// If the test holds until, and only until, some number is zero: the constant step of that number.
+    pub fn pace(&self, induction: &Induction) -> Option<Linear> {
+        let step = self.step.as_signed().filter(|&step| step != 0)?;
+        let is_exact =
+            self.sums().iter().all(|sum| Test::against_wrapping(induction, sum).is_empty());
+        match (self.cmp, step) {
+            _ if !is_exact || !self.sides.is_empty() => None,
+            (Cmp::Ne, _) => Some(self.step.clone()),
+            (Cmp::LtS | Cmp::LtU, 1) | (Cmp::GtS | Cmp::GtU, -1) => {
+                Some(Linear::constant(self.step.width, u64::MAX))
+            }
+            _ => None,
+        }
+    }
+
+    /// The number of which [`pace`](Self::pace) speaks, in the coming iteration.
+    pub fn distance(&self, guard: &mut Guard) -> Value {
+        if self.cmp == Cmp::Ne {
+            return guard.evaluate(&self.moving);
+        }
+        let (fails, gap) = (self.fails(guard), guard.evaluate(&self.room().0.offset(1)));
+        let zero = guard.b.func.int(self.step.width, 0);
+        guard.choose(fails, zero, gap)
+    }
+
+    /// Whether a test for zero would be no cheaper. A machine compares with any constant as fast.
+    pub fn has_free_bound(&self, induction: &Induction, is_native: bool) -> bool {
+        let mut terms = self.moving.terms.iter().chain(&self.bound.terms);
+        let is_zero = self.cmp == Cmp::Ne
+            && [&self.moving, &self.moving.clone().minus(&self.step)]
+                .iter()
+                .any(|sum| sum.constant == 0);
+        terms.all(|&(atom, _)| *induction.atom(atom) != Atom::Invariant) && (is_native || is_zero)
     }
 
     /// Not zero if the test does not hold in the coming iteration.

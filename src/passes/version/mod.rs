@@ -33,6 +33,7 @@
 mod build;
 mod cells;
 mod cost;
+pub mod counters;
 mod exits;
 mod guard;
 mod overlap;
@@ -153,7 +154,9 @@ fn version_leaves(
         let offset = func[loops.header(this)].offset;
         let plan = if !nests.is_small(this) {
             Err("the loop is too large to copy")
-        } else if growth > GROWTH_BUDGET {
+        } else if func.is_rare(loops.header(this)) && !cx.options.eager {
+            Err("the profile shows that it hardly runs")
+        } else if growth > GROWTH_BUDGET && !func.is_hot(loops.header(this)) {
             Err("the function has grown enough")
         } else {
             let site = Site {

@@ -12,9 +12,8 @@ use super::streams::{self, Stream};
 use super::vector::VectorPlan;
 use super::vector::ahead::AheadPlan;
 use crate::analysis::{Atom, Cfg, Induction, Linear, Ranges};
-use crate::ir::{Block, Def, Function, Op, Value, Width};
+use crate::ir::{Block, Function, Inst, Op, Value, Width};
 use crate::target::{MemoryLayout, Target};
-use rustc_hash::FxHashSet;
 use std::fmt;
 
 /// The most instructions in a loop that is copied.
@@ -25,6 +24,8 @@ const LARGEST_ROUND: u64 = 48;
 /// rounds are half as large, which keeps compiling it within twice stock's time.
 const MANY_LOOPS: usize = 12;
 const MOST_UNROLL: u64 = 4;
+/// Where a profile has measured a loop, a run has to fill this many rounds.
+const FEWEST_ROUNDS: u64 = 8;
 /// A loop of at most this many instructions in all does not go back to its fast copy after a check.
 const SHORT_RUN: u64 = 2048;
 
@@ -46,6 +47,11 @@ pub struct Plan {
     pub known_trips: Option<u64>,
     /// Whether the fast copy has a way out that is neither counted nor expected to be rare.
     pub ends_early: bool,
+    /// How many of the guest's own checks it keeps.
+    checks_left: usize,
+    /// What a profile says.
+    pub mean_trips: Option<u64>,
+    pub is_hot: bool,
     /// What must hold for widened atoms to keep their steps.
     pub no_wrap: Vec<Test>,
     /// The counters that the fast copy does not need. Its exits compute them from its own.
@@ -102,6 +108,9 @@ impl Plan {
             overlaps: Overlaps::default(),
             known_trips: None,
             ends_early: false,
+            checks_left: 0,
+            mean_trips: None,
+            is_hot: false,
             no_wrap: Vec::new(),
             derived: Vec::new(),
             unroll: 1,
@@ -116,7 +125,10 @@ impl Plan {
             ahead: None,
         };
         plan.known_trips = plan.count_trips(func);
-        plan.ends_early = plan.can_end_early(func);
+        plan.checks_left = plan.checks_left(func);
+        plan.ends_early = plan.uncounted_exits(func).count() > plan.checks_left;
+        plan.mean_trips = func.mean_trips(blocks[0]);
+        plan.is_hot = func.is_hot(blocks[0]);
         Ok(plan)
     }
 
@@ -146,7 +158,10 @@ impl Plan {
     }
 
     pub fn share_function_with(&mut self, leaves: usize) {
-        self.largest_round = LARGEST_ROUND >> u32::from(leaves > MANY_LOOPS);
+        self.largest_round = match self.is_hot {
+            true => 2 * LARGEST_ROUND,
+            false => LARGEST_ROUND >> u32::from(leaves > MANY_LOOPS),
+        };
     }
 
     /// Whether it loads an integer from a place that does not move.
@@ -222,6 +237,7 @@ impl Plan {
             self.size * unroll <= self.largest_round
                 && self.streams.iter().all(|stream| stream.allows_unroll(unroll))
                 && self.known_trips.is_none_or(|trips| trips % unroll * 32 <= trips)
+                && self.mean_trips.is_none_or(|trips| trips >= FEWEST_ROUNDS * unroll)
         };
         [MOST_UNROLL, 2].into_iter().find(suits).unwrap_or(1)
     }
@@ -241,47 +257,26 @@ impl Plan {
         }
     }
 
-    /// Marks what the fast copy will compute in every iteration, and gives the counters left over.
     fn find_derived_counters(&self, func: &Function) -> Vec<Value> {
-        let (header, mut work) = (&func[self.region.header()], Vec::<Value>::new());
-        let is_counter =
-            |param: &Value| matches!(self.induction.atom(*param), Atom::Counter { .. });
-        work.extend(header.params.iter().filter(|param| !is_counter(param)));
         let members = || self.streams.iter().flat_map(|stream| &stream.members);
-        work.extend(members().flat_map(|member| &member.varying).map(|&(value, _)| value));
+        let varying = members().flat_map(|member| &member.varying).map(|&(value, _)| value);
         let has_stream = |inst| members().any(|member| member.inst == inst);
-        let is_root = |inst| !func.effects(inst).is_removable() && func[inst].op != Op::FuelCheck;
-        for inst in self.region.insts(func).filter(|&inst| is_root(inst)) {
-            work.extend(&func[inst].args[usize::from(has_stream(inst))..]);
-        }
-        for &block in &self.region.blocks {
-            if self.exits.iter().all(|exit| exit.block != block) {
-                work.extend(&func[block].terminator.args);
-            }
-        }
-        let mut needed = FxHashSet::default();
-        let inside: FxHashSet<Value> =
-            self.region.blocks.iter().flat_map(|&b| func.values_in(b)).collect();
-        while let Some(value) = work.pop() {
-            match func.def(value) {
-                _ if !inside.contains(&value) || !needed.insert(value) => {}
-                Def::Result(inst) if !is_root(inst) => work.extend(&func[inst].args),
-                Def::Param(block) => {
-                    let edges = self.region.blocks.iter().flat_map(|&b| &func[b].terminator.edges);
-                    let slot = func.param_slot(value);
-                    work.extend(edges.filter(|edge| edge.to == block).map(|edge| edge.args[slot]));
-                }
-                _ => {}
-            }
-        }
-        header.params.iter().copied().filter(|param| !needed.contains(param)).collect()
+        let stays = |inst: Inst| func[inst].op != Op::FuelCheck;
+        let kept = |inst| stays(inst).then(|| usize::from(has_stream(inst)));
+        let is_counted = |block| self.exits.iter().any(|exit| exit.block == block);
+        self.region.idle_counters(func, &self.induction, kept, is_counted, varying)
     }
 
-    fn can_end_early(&self, func: &Function) -> bool {
+    /// How many branches to a panic, or another cold way out, the fast copy still has.
+    fn checks_left(&self, func: &Function) -> usize {
+        self.uncounted_exits(func).filter(|&to| func[to].cold).count()
+    }
+
+    fn uncounted_exits<'a>(&'a self, func: &'a Function) -> impl Iterator<Item = Block> + 'a {
         let uncounted =
             self.region.blocks.iter().filter(|&&b| self.exits.iter().all(|e| e.block != b));
-        let mut targets = uncounted.flat_map(|&block| func[block].terminator.successors());
-        targets.any(|to| !self.region.slow.contains(&to) && !func[to].cold)
+        let targets = uncounted.flat_map(|&block| func[block].terminator.successors());
+        targets.filter(|to| !self.region.slow.contains(to))
     }
 }
 
@@ -309,6 +304,9 @@ impl fmt::Display for Plan {
         }
         if !self.exits.is_empty() {
             write!(f, ", {} exits counted", self.exits.len())?;
+        }
+        if self.checks_left > 0 {
+            write!(f, ", {} of its own checks left", self.checks_left)?;
         }
         if self.polls.fuel.is_some() {
             write!(f, ", no fuel check")?;

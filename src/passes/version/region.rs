@@ -1,8 +1,9 @@
 //! The part of a loop that the fast copy holds.
 
-use crate::analysis::{Cfg, EdgeId};
-use crate::ir::{Block, Effects, Function, Inst, Op, State};
+use crate::analysis::{Atom, Cfg, EdgeId, Induction};
+use crate::ir::{Block, Def, Effects, Function, Inst, Op, State, Value};
 use crate::passes::loops::spine;
+use rustc_hash::FxHashSet;
 
 /// The most bytes that a bulk operator may touch and still count as a step of bounded work.
 const SMALL_BULK: u64 = 128;
@@ -42,6 +43,13 @@ impl Region {
         Ok(Region { slow: slow.to_vec(), spine: spine(func, &blocks), blocks, entry, back_edge })
     }
 
+    /// All of a leaf loop, if it has one entry and one back edge.
+    pub fn whole(func: &Function, cfg: &Cfg, blocks: &[Block]) -> Option<Region> {
+        let &[entry, back_edge] = cfg.incoming(blocks[0]) else { return None };
+        let (slow, spine) = (blocks.to_vec(), spine(func, blocks));
+        Some(Region { blocks: slow.clone(), slow, spine, entry, back_edge })
+    }
+
     pub fn header(&self) -> Block {
         self.blocks[0]
     }
@@ -61,6 +69,43 @@ impl Region {
     /// Its instructions and branches.
     pub fn size(&self, func: &Function) -> usize {
         self.insts(func).count() + self.blocks.len()
+    }
+
+    /// The counters that nothing in an iteration depends on, if the tests that are `counted` go.
+    /// For an instruction with an effect, `kept` gives the first operand that it still needs, or
+    /// `None` if it goes too. The iteration needs `more` as well.
+    pub fn idle_counters(
+        &self,
+        func: &Function,
+        induction: &Induction,
+        kept: impl Fn(Inst) -> Option<usize>,
+        is_counted: impl Fn(Block) -> bool,
+        more: impl IntoIterator<Item = Value>,
+    ) -> Vec<Value> {
+        let (header, mut work) = (&func[self.header()], Vec::from_iter(more));
+        let is_counter = |param: &Value| matches!(induction.atom(*param), Atom::Counter { .. });
+        work.extend(header.params.iter().filter(|param| !is_counter(param)));
+        let root = |inst| (!func.effects(inst).is_removable()).then(|| kept(inst)).flatten();
+        work.extend(self.insts(func).flat_map(|i| root(i).map(|at| &func[i].args[at..])).flatten());
+        let tests = self.blocks.iter().filter(|&&block| !is_counted(block));
+        work.extend(tests.flat_map(|&block| &func[block].terminator.args));
+
+        let mut needed = FxHashSet::default();
+        let inside: FxHashSet<Value> =
+            self.blocks.iter().flat_map(|&b| func.values_in(b)).collect();
+        while let Some(value) = work.pop() {
+            match func.def(value) {
+                _ if !inside.contains(&value) || !needed.insert(value) => {}
+                Def::Result(inst) if root(inst).is_none() => work.extend(&func[inst].args),
+                Def::Param(block) => {
+                    let edges = self.blocks.iter().flat_map(|&b| &func[b].terminator.edges);
+                    let slot = func.param_slot(value);
+                    work.extend(edges.filter(|edge| edge.to == block).map(|edge| edge.args[slot]));
+                }
+                _ => {}
+            }
+        }
+        header.params.iter().copied().filter(|param| !needed.contains(param)).collect()
     }
 }
 

@@ -1,4 +1,4 @@
-//! Unrolls tiny loops completely, where that leaves the loop around them a leaf.
+//! Unrolls tiny loops completely, and larger ones where that lets the loop around them be vectorized.
 //!
 //! Needs canonical loops. A loop that is expected to run a few times gets that many copies in front
 //! of it, tests and checks included, and the clean-ups then decide the tests. So this is sound
@@ -7,33 +7,40 @@
 use super::plan::Plan;
 use crate::analysis::{Cfg, EdgeId, Loop, Loops};
 use crate::ir::Function;
-use crate::passes::cleanup::{dead_code, flow, simplify};
 use crate::passes::edit::{Editor, Replica};
+use crate::passes::loops::body::Body;
 use crate::passes::loops::canonical::Nests;
-use crate::passes::{Context, Outcome};
+use crate::passes::{Context, Outcome, cleanup};
 
 const MOST_TRIPS: u64 = 16;
 /// The most instructions in all the copies within one outer loop.
 const MOST_SIZE: u64 = 400;
+/// The same for a loop that is unrolled for its own sake, and the largest that is looked at.
+const MOST_SIZE_ALONE: u64 = 48;
+const LARGEST_ALONE: usize = 24;
 
 pub fn run(func: &mut Function, cx: &mut Context) -> Outcome {
     let cfg = Cfg::new(func);
     let loops = Loops::new(func, &cfg);
     let (nests, mut chosen) = (Nests::new(func, &loops), Vec::new());
-    for outer in loops.all().filter(|&outer| nests.is_small(outer) && !loops.is_leaf(outer)) {
-        let tiny = |&inner: &Loop| {
-            let plan = loops
-                .is_leaf(inner)
-                .then(|| Plan::new(func, &cfg, loops.own_blocks(inner), &[], false))?
-                .ok()?;
-            let trips = plan.known_trips.filter(|&trips| trips <= MOST_TRIPS)?;
-            (!plan.ends_early && !plan.region.has_side_exits()).then_some((plan, trips))
+    let tiny = |&inner: &Loop| {
+        Body::of(func, &loops, inner)?;
+        let plan = Plan::new(func, &cfg, loops.own_blocks(inner), &[], false).ok()?;
+        let trips = plan.known_trips.filter(|&trips| trips <= MOST_TRIPS)?;
+        (!plan.ends_early && !plan.region.has_side_exits()).then_some((plan, trips))
+    };
+    for this in loops.all().rev().filter(|&this| nests.is_small(this)) {
+        let (header, inner) = (loops.header(this), loops.children(this));
+        let is_chosen = chosen.iter().any(|(plan, _): &(Plan, u64)| plan.region.header() == header);
+        let is_small = || Body::of(func, &loops, this).is_some_and(|it| it.size <= LARGEST_ALONE);
+        let (candidates, most, what) = match inner {
+            [] if !is_chosen && is_small() => (&[this][..], MOST_SIZE_ALONE, "it"),
+            [_, ..] if cx.target.vectors.is_some() => (inner, MOST_SIZE, "the loops in it"),
+            _ => continue,
         };
-        if let Some(plans) = loops.children(outer).iter().map(tiny).collect::<Option<Vec<_>>>()
-            && plans.iter().map(|(plan, trips)| plan.size * trips).sum::<u64>() <= MOST_SIZE
-            && cx
-                .gate
-                .allow(func[loops.header(outer)].offset, "unrolled the loops in it completely")
+        if let Some(plans) = candidates.iter().map(tiny).collect::<Option<Vec<_>>>()
+            && plans.iter().map(|(plan, trips)| plan.size * trips).sum::<u64>() <= most
+            && cx.gate.allow(func[header].offset, format_args!("unrolled {what} completely"))
         {
             chosen.extend(plans);
         }
@@ -56,7 +63,5 @@ pub fn run(func: &mut Function, cx: &mut Context) -> Outcome {
     }
     cx.gate.grew_for_speed = true;
     editor.finish(func)?;
-    [flow::run, simplify::run, dead_code::run, flow::run, simplify::run]
-        .iter()
-        .try_for_each(|clean| clean(func, cx))
+    cleanup::after_copying(func, cx)
 }

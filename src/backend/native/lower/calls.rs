@@ -6,7 +6,7 @@ use super::{ClifValues, Lowering};
 use crate::Declined;
 use crate::backend::native::jump_table;
 use crate::backend::native::spectre::{Origin, Region};
-use crate::ir::{Block, Callee, Value};
+use crate::ir::{Block, Callee, Inst, Value};
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{F32, F64, I8X16, I32, I64};
 use cranelift_codegen::ir::{
@@ -64,8 +64,10 @@ struct Destination {
 }
 
 impl Lowering<'_> {
+    /// A tail call is no instruction.
     pub fn call(
         &mut self,
+        inst: Option<Inst>,
         callee: Callee,
         args: &[Value],
         way: Way,
@@ -77,7 +79,18 @@ impl Lowering<'_> {
                     && self.func.copied_tables.contains(&table)
                     && self.env.types[self.interned(ty)].is_final =>
             {
-                (self.through_copy(table, index, ty), args)
+                let earlier = inst.and_then(|inst| self.func.repeated_calls.get(&inst));
+                let known = earlier.map(|earlier| self.targets[earlier]);
+                let code = known.unwrap_or_else(|| self.through_copy(table, index, ty));
+                self.targets.extend(inst.map(|inst| (inst, code)));
+                (
+                    Destination {
+                        code: Code::At(code),
+                        context: self.vmctx,
+                        ty: self.interned(ty),
+                    },
+                    args,
+                )
             }
             (Callee::Indirect { ty, table }, &[ref args @ .., index]) => {
                 (self.indirect(table, index, ty)?, args)
@@ -186,8 +199,8 @@ impl Lowering<'_> {
         })
     }
 
-    /// As [`indirect`](Self::indirect), through a [`jump_table`]. The type has no subtypes.
-    fn through_copy(&mut self, table: u32, index: Value, ty: u32) -> Destination {
+    /// The code that [`indirect`](Self::indirect) finds, by a [`jump_table`]. `ty` has no subtypes.
+    fn through_copy(&mut self, table: u32, index: Value, ty: u32) -> clif::Value {
         let (ty, index) = (self.interned(ty), self.wide(index));
         let copy =
             self.declare(jump_table::key(self.env, table), || Signature::new(CallConv::Tail));
@@ -208,8 +221,7 @@ impl Lowering<'_> {
         });
         let distance = self.b.ins().sload32(MemFlagsData::trusted(), slot, jump_table::DISTANCE);
         let code = self.b.ins().iadd(slot, distance);
-        let code = self.b.ins().iadd_imm_s(code, jump_table::SLOT_SIZE);
-        Destination { code: Code::At(code), context: self.vmctx, ty }
+        self.b.ins().iadd_imm_s(code, jump_table::SLOT_SIZE)
     }
 
     fn referenced(&mut self, reference: Value, ty: u32) -> Destination {

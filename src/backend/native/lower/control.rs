@@ -111,7 +111,7 @@ impl Lowering<'_> {
             }
             (&Flow::TailCall(callee), _) => {
                 self.blame(terminator.offset);
-                self.call(callee, &terminator.args, Way::Tail)?;
+                self.call(None, callee, &terminator.args, Way::Tail)?;
             }
             (&Flow::Trap(trap), _) => {
                 self.blame(terminator.offset);

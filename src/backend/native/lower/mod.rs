@@ -51,6 +51,8 @@ struct Lowering<'a> {
     /// Each block's position in the layout.
     positions: SecondaryMap<Block, u32>,
     callees: FxHashMap<FuncKey, clif::FuncRef>,
+    /// The address that each call through the copy of a table has gone to.
+    targets: FxHashMap<Inst, clif::Value>,
     origins: Origins,
     /// Whether the block being written is cold.
     cold: bool,
@@ -84,6 +86,7 @@ pub fn lower(
         blocks: SecondaryMap::with_capacity(func.block_count()),
         positions: SecondaryMap::with_capacity(func.block_count()),
         callees: FxHashMap::default(),
+        targets: FxHashMap::default(),
         origins: Origins::new(),
         cold: false,
         last_effect: None,
@@ -166,7 +169,7 @@ impl Lowering<'_> {
             Op::Call(callee) => {
                 let is_caught = self.func.caught_call(block) == Some(inst);
                 let way = if is_caught { Way::Caught(block) } else { Way::Plain };
-                let results = self.call(callee, args, way)?;
+                let results = self.call(Some(inst), callee, args, way)?;
                 self.define_all(data.results(), &results);
                 return Ok(());
             }

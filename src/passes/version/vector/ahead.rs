@@ -236,8 +236,11 @@ pub fn plan(
         values,
     };
     let mut survey = Survey { plan, outer, forecast: Forecast::default(), inputs: Vec::new() };
-    let [moving, bound, step] =
-        plan.exits[plan.last_exit.unwrap_or(0)].test.sums().map(|sum| survey.drift(sum));
+    let exit = &plan.exits[plan.last_exit.unwrap_or(0)];
+    if !exit.is_plain(func, &plan.induction) {
+        return Err("the inner loop's bound moves");
+    }
+    let [moving, bound, step] = exit.test.sums().map(|sum| survey.drift(sum));
     let varies = moving.is_none() || moving != bound;
     // Where LLVM peels a number of iterations that changes too, no guess would hold.
     if step.is_none_or(|drift| !drift.is_zero()) || (varies && survey.forecast.crosses_merges) {

@@ -62,7 +62,7 @@ impl Build<'_> {
         let size = plan.size.max(ahead.program.kernel.steps.len() as u64);
         let mut undisturbed = plan.polls.count_rounds(&mut self.guard, 1, size);
         for (_, other) in plan.exits.iter().enumerate().filter(|&(at, _)| at != last) {
-            let count = other.test.count(&mut self.guard);
+            let count = other.count(&mut self.guard);
             undisturbed = self.guard.min(undisturbed, count);
         }
         let is_disturbed = self.guard.b.compare(Cmp::GeU, count, undisturbed);

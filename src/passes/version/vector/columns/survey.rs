@@ -71,7 +71,8 @@ impl Counted {
             return Err("a loop of the nest can end at any time");
         }
         let induction = Induction::new(func, cfg, blocks, &[]);
-        let exit = exits::find(func, &induction, &region).pop();
+        let exit =
+            exits::find(func, &induction, &region).pop().filter(|it| it.is_plain(func, &induction));
         let exit =
             exit.filter(|exit| exit.test.sums().iter().all(|sum| keeps_step(&induction, sum)));
         Ok(Counted { exit: exit.ok_or("a loop of the nest is not counted")?, region, induction })
