@@ -294,6 +294,26 @@ fn a_remainder_is_as_good_as_a_mask() {
 }
 
 #[test]
+fn a_remainder_is_understood_without_folding() {
+    let engine = Engine::new(&Sandbox.config().unwrap()).unwrap();
+    let mut options = hoist::Options::default();
+    (options.strict, options.verify, options.eager) = (true, true, true);
+    options.passes = hoist::Passes::Only(vec!["version".into(), "divide".into()]);
+    for (dividend, divisor) in
+        [("(local.get 1)", 2), ("(i32.div_u (local.get 1) (i32.const 70000))", 7)]
+    {
+        let at = format!("(i32.add (local.get 0) (i32.rem_u {dividend} (i32.const {divisor})))");
+        let module = format!(
+            "(module (memory 1) (func (param i32 i32) (loop (i32.store {at} (i32.const 0)) (br 0))))"
+        );
+        assert_eq!(
+            hoist::precompile(&engine, module.as_bytes(), &options).unwrap().report.rewritten,
+            1
+        );
+    }
+}
+
+#[test]
 fn nothing_is_asked_of_an_engine_without_the_mitigation() {
     assert_eq!(verdicts(NoSignals, &function("i32", 1, STORE), SIGN_EXTEND), (0, 1));
 

@@ -130,15 +130,23 @@ impl<'a> Ranges<'a> {
         }
     }
 
-    /// `term` without a mask that changes nothing.
-    pub fn unmasked(&self, term: Term) -> Term {
-        let masked = self.terms.with_constant(Binary::And, term);
-        masked.filter(|&(of, mask)| self.of[of].ones & !mask == 0).map_or(term, |(of, _)| of)
+    /// `term` without the masks that change nothing.
+    pub fn unmasked(&self, mut term: Term) -> Term {
+        while let Some((of, mask)) = self.terms.with_constant(Binary::And, term)
+            && self.of[of].ones & !mask == 0
+        {
+            term = of;
+        }
+        term
     }
 
     /// The `d` for which `multiple` is `x / d × d`.
     fn modulus(&self, x: Term, multiple: Term) -> Option<u64> {
         let (quotient, divisor) = self.terms.with_constant(Binary::Mul, multiple)?;
+        let shifted = self.terms.with_constant(Binary::Div, self.unmasked(quotient));
+        if shifted.is_some_and(|(of, by)| (self.unmasked(of), by) == (self.unmasked(x), divisor)) {
+            return Some(divisor);
+        }
         let ratio = self.ratio(self.unmasked(quotient))?;
         (self.unmasked(ratio.of) == self.unmasked(x) && ratio.divides_by(divisor, self.of[x].most))
             .then_some(divisor)
