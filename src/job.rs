@@ -1,7 +1,6 @@
 //! Takes one function from Wasm through the passes to a back end, and contains what goes wrong.
 
 use crate::ir::{Function, ModuleInfo};
-use crate::parse::parse_function;
 use crate::passes::{self, Context, Gate};
 use crate::program::Program;
 use crate::target::Target;
@@ -48,6 +47,14 @@ impl Job<'_> {
         !self.options.eager && self.program.function(index).is_some_and(|it| it.recurses_closely)
     }
 
+    fn parse(&self, index: u32, body: &FunctionBody) -> Result<Function, Declined> {
+        #[cfg(feature = "native")]
+        if let Some(counters) = &self.options.counters {
+            return counters.parse(self.module, self.target, (self.module_number, index), body);
+        }
+        self.program.guide.parse(self.module, self.target, index, body)
+    }
+
     /// As [`run`](Self::run). With `spares_stack`, the passes that enlarge a frame are left out.
     pub fn attempt<Code>(
         &self,
@@ -65,7 +72,7 @@ impl Job<'_> {
             if options.rewrite == Rewrite::Nothing {
                 return Err(Declined::Setting("rewriting is switched off".into()));
             }
-            let mut func = parse_function(module, target, index, body)?;
+            let mut func = self.parse(index, body)?;
             passes::run_pipeline(&mut func, &mut cx, options)?;
             ir = options.keep_ir.then(|| func.to_string());
             emit(Optimized { func, grew_for_speed: cx.gate.grew_for_speed })

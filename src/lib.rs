@@ -24,6 +24,8 @@ pub mod parse;
 #[doc(hidden)]
 pub mod passes;
 #[doc(hidden)]
+pub mod profile;
+#[doc(hidden)]
 pub mod program;
 #[doc(hidden)]
 pub mod target;
@@ -32,6 +34,8 @@ mod optimize;
 mod options;
 #[cfg(feature = "native")]
 mod precompile;
+#[cfg(feature = "native")]
+mod profiler;
 mod report;
 mod ssa;
 
@@ -41,4 +45,7 @@ pub use parse::to_binary;
 pub use passes::pass_names;
 #[cfg(feature = "native")]
 pub use precompile::{WASMTIME_VERSION, precompile, precompile_like, precompile_stock};
+pub use profile::Profile;
+#[cfg(feature = "native")]
+pub use profiler::Profiler;
 pub use report::{Declined, Fate, FunctionReport, Output, Remark, Report, Verdict};

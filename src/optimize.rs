@@ -24,7 +24,7 @@ const BATCH: usize = 1 << 14;
 /// [`Options::strict`].
 pub fn optimize(input: &[u8], options: &Options) -> Result<Output> {
     let wasm = to_binary(input)?;
-    options.declarations.suit(&wasm)?;
+    options.suit(&wasm)?;
     let container = Container::read(&wasm)?;
     let mut report = Report::default();
     let code = (0..)
@@ -46,9 +46,11 @@ fn optimize_module(
         || module.functions().into_par_iter().any(|index| uses_simd(&module.body(index)));
     let vectors = (options.enable_simd || has_simd()).then_some(Vectors::NARROW);
     let target = Target { vectors, ..Target::default() };
-    let program = Program::read(module.bytes(), &info, options)?;
+    let mut program = Program::read(module.bytes(), &info, options)?;
+    program.guide.follow(options.profile.as_ref(), module_number);
     let job = Job { module: &info, program: &program, module_number, target: &target, options };
     let mut code = NewCode::default();
+    code.has_new_hints = options.profile.is_some();
     for first in module.functions().step_by(BATCH) {
         let batch = (first..module.functions().end).into_par_iter().take(BATCH);
         let outcomes: Vec<_> = batch
@@ -59,7 +61,16 @@ fn optimize_module(
             .collect();
         for outcome in outcomes {
             let (body, function) = outcome?;
-            body.into_iter().for_each(|body| code.replace(module, function.index, body.bytes));
+            match body {
+                Some(Body { bytes, hints, .. }) => {
+                    code.replace(module, function.index, bytes);
+                    code.hint(function.index, hints);
+                }
+                None => {
+                    let hints = program.guide.hints(function.index, &module.body(function.index));
+                    code.hint(function.index, hints);
+                }
+            }
             report.add(function);
         }
     }

@@ -1,5 +1,8 @@
 //! What a caller can ask of the optimizer. The defaults keep the whole promise.
 
+use crate::Profile;
+use std::sync::Arc;
+
 /// Options shared by both back ends.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
@@ -18,6 +21,11 @@ pub struct Options {
     pub targets: Precision,
     /// What the user knows about the module. A false declaration breaks the promise.
     pub declarations: Declarations,
+    /// What runs of the input have counted. A wrong profile can cost time, and nothing else.
+    pub profile: Option<Arc<Profile>>,
+    /// Set by a [`Profiler`](crate::Profiler), to make native code that counts.
+    #[cfg(feature = "native")]
+    pub(crate) counters: Option<Arc<crate::profile::Counters>>,
     /// Lets Wasm output use SIMD even if the input does not.
     pub enable_simd: bool,
     /// The widest vectors that machine code may use, in bits. `None` is the widest that it can.
@@ -28,6 +36,14 @@ pub struct Options {
     pub limit: Option<Limit>,
     /// Which functions get hoist's code.
     pub rewrite: Rewrite,
+}
+
+impl Options {
+    /// Checks what the user has said about the input, as far as that takes no analysis.
+    pub(crate) fn suit(&self, binary: &[u8]) -> anyhow::Result<()> {
+        self.declarations.suit(binary)?;
+        self.profile.as_ref().map_or(Ok(()), |profile| profile.suits(binary))
+    }
 }
 
 /// How the targets of indirect calls are found. Each is as safe as the others.

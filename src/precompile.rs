@@ -67,8 +67,8 @@ pub fn precompile_stock(engine: &Engine, binary: &[u8]) -> Result<Vec<u8>> {
     })
 }
 
-fn compile(loader: &Loader, wasm: &[u8], options: &Options) -> Result<Output> {
-    options.declarations.suit(wasm)?;
+pub(crate) fn compile(loader: &Loader, wasm: &[u8], options: &Options) -> Result<Output> {
+    options.suit(wasm)?;
     let mut report = Report::default();
     let bytes =
         build(loader, wasm, &mut |env, bodies| compile_module(env, bodies, options, &mut report))?;
@@ -110,7 +110,8 @@ fn compile_module(
     let (module, target) =
         (ModuleInfo::read(env.translation.wasm)?, env.target(options.vector_bits));
     let module_number = env.module.module_index.as_u32();
-    let program = Program::read(env.translation.wasm, &module, options)?;
+    let mut program = Program::read(env.translation.wasm, &module, options)?;
+    program.guide.follow(options.profile.as_ref(), module_number);
     let job = Job { module: &module, program: &program, module_number, target: &target, options };
     let portable = Job { target: &Target::default(), ..job };
     // The engine would bill a new body for its own operators, and run the host at its own loops.
@@ -121,6 +122,7 @@ fn compile_module(
         let index = module.imported_functions + number as u32;
         let (code, report) = compile_function(&job, env, codegen, index, body)?;
         if !is_metered
+            && options.counters.is_none()
             && report.fate == Fate::Declined(Declined::gc_heap())
             && let Some(container) = &*container
         {

@@ -94,7 +94,7 @@ fn parse_options(flags: &str) -> Options {
         flags: OptimizerFlags,
     }
     let words = ["options", "--strict", "--verify"].into_iter().chain(flags.split_whitespace());
-    Line::try_parse_from(words).unwrap().flags.options()
+    Line::try_parse_from(words).unwrap().flags.options().unwrap()
 }
 
 #[test]

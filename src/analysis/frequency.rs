@@ -85,7 +85,9 @@ impl Frequencies {
         let back: f64 = cfg.entries_and_back_edges(header).1.iter().map(|&e| self.of_edge(e)).sum();
         // A loop that a trap or an exit ends has no way out that was counted.
         let counts = blocks.iter().filter_map(|&block| func[block].terminator.total_weight());
-        let most = counts.reduce(f64::max).unwrap_or(1.0 / COLD_ODDS).max(USUAL_TRIPS);
+        let most = func.mean_trips(header).map(|trips| 2.0 * trips as f64);
+        let most = most.or_else(|| counts.reduce(f64::max)).unwrap_or(1.0 / COLD_ODDS);
+        let most = most.max(USUAL_TRIPS);
         1.0 / (1.0 - back).max(1.0 / most)
     }
 

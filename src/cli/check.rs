@@ -72,17 +72,18 @@ fn engine_flag(group: char) -> impl Fn(&str) -> Result<String> + Clone {
 impl Check {
     pub fn execute(self) -> Result<ExitCode> {
         let input = Input::read(&self.input)?;
-        let options = self.optimized.is_none().then(|| self.optimizer.options());
+        let options = self.optimizer.options()?;
         let subjects = match &self.optimized {
             Some(path) => vec![Input::read(path)?.with(|wasm| {
                 let binary = hoist::to_binary(wasm)?;
                 wasmparser::validate(&binary)?;
                 Ok(Subject::Wasm(binary.into()))
             })?],
-            None => input.with(|wasm| Subject::both(wasm, &self.optimizer.options()))?.into(),
+            None => input.with(|wasm| Subject::both(wasm, &options))?.into(),
         };
         let mut plan = Plan::default();
-        plan.declarations = self.optimizer.options().declarations;
+        plan.declarations = options.declarations.clone();
+        let options = self.optimized.is_none().then_some(options);
         plan.invocation = self.access.invocation(&self.input, &self.args);
         (plan.settings, plan.calls, plan.threads) = (self.settings, self.calls, self.threads);
         (plan.rounds, plan.seed, plan.patience) = (self.rounds, self.seed, self.fuel);

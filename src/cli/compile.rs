@@ -26,7 +26,7 @@ pub struct Compile {
 impl Compile {
     pub fn execute(self) -> Result<()> {
         let input = Input::read(&self.input)?;
-        let output = self.loader.precompile(&input, &self.optimizer.options())?;
+        let output = self.loader.precompile(&input, &self.optimizer.options()?)?;
         write_atomically(&self.output, &output.bytes)?;
         summary::print(&output.report);
         Ok(())

@@ -35,7 +35,7 @@ pub struct Explain {
 
 impl Explain {
     pub fn execute(self) -> Result<()> {
-        let mut options = self.optimizer.options();
+        let mut options = self.optimizer.options()?;
         (options.remarks, options.keep_ir) = (true, self.ir);
         let input = Input::read(&self.input)?;
         let output = if self.wasm {

@@ -8,6 +8,7 @@ mod fuzz;
 mod guest;
 mod input;
 mod opt;
+mod profile;
 mod run;
 mod summary;
 
@@ -36,6 +37,8 @@ pub enum Command {
     Check(check::Check),
     /// Check hoist on random modules, engine settings and passes
     Fuzz(fuzz::Fuzz),
+    /// Run a program and record what it does most, for `--profile`
+    Profile(profile::Profile),
     /// Show what was done to each function, and what was refused
     Explain(explain::Explain),
 }
@@ -49,6 +52,7 @@ impl Command {
             Command::Bench(command) => command.execute(),
             Command::Check(command) => return command.execute(),
             Command::Fuzz(command) => command.execute(),
+            Command::Profile(command) => return command.execute(),
             Command::Explain(command) => command.execute(),
         }?;
         Ok(ExitCode::SUCCESS)

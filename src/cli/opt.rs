@@ -22,7 +22,7 @@ pub struct Opt {
 
 impl Opt {
     pub fn execute(self) -> Result<()> {
-        let options = self.optimizer.options();
+        let options = self.optimizer.options()?;
         let output = Input::read(&self.input)?.with(|wasm| hoist::optimize(wasm, &options))?;
         write_atomically(&self.output, &output.bytes)?;
         summary::print(&output.report);

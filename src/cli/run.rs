@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use anyhow::Result;
-use hoist::host::{Ending, EngineFlags, OptimizerFlags, Program, World};
+use hoist::host::{Ending, EngineFlags, Finish, OptimizerFlags, Program, World};
 
 use super::guest::Guest;
 use super::input::Input;
@@ -31,13 +31,12 @@ pub struct Run {
 
 impl Run {
     pub fn execute(self) -> Result<ExitCode> {
-        let host = self.engine.host()?;
+        let (host, options) = (self.engine.host()?, self.optimizer.options()?);
         let outcome = Input::read(self.guest.path())?.with(|wasm| {
             let program = if self.stock {
                 Program::stock(host.engine(), wasm)?
             } else {
-                let (program, report) =
-                    Program::hoisted(host.engine(), wasm, &self.optimizer.options())?;
+                let (program, report) = Program::hoisted(host.engine(), wasm, &options)?;
                 if self.verbose {
                     summary::print(&report)
                 } else {
@@ -52,17 +51,22 @@ impl Run {
         if let Some(fuel) = finish.fuel.filter(|_| self.verbose) {
             eprintln!("fuel: {fuel}");
         }
-        match finish.ending {
-            Ending::Returned(values) => {
-                values.iter().try_for_each(|value| writeln!(io::stdout(), "{value}"))?;
-                return Ok(ExitCode::SUCCESS);
-            }
-            Ending::Exited(status) => return Ok(u8::try_from(status).unwrap_or(1).into()),
-            Ending::Trapped(trap) => eprintln!("error: {trap}"),
-            ref ending => eprintln!("error: the guest {ending}"),
-        }
-        finish.frames.iter().for_each(|frame| eprintln!("    at {frame}"));
-        let by_host = matches!(finish.ending, Ending::Stopped(_));
-        Ok(if by_host { ExitCode::FAILURE } else { ABORTED.into() })
+        conclude(finish)
     }
+}
+
+/// Prints how the guest has ended, and gives the status for that.
+pub fn conclude(finish: Finish) -> Result<ExitCode> {
+    match finish.ending {
+        Ending::Returned(values) => {
+            values.iter().try_for_each(|value| writeln!(io::stdout(), "{value}"))?;
+            return Ok(ExitCode::SUCCESS);
+        }
+        Ending::Exited(status) => return Ok(u8::try_from(status).unwrap_or(1).into()),
+        Ending::Trapped(trap) => eprintln!("error: {trap}"),
+        ref ending => eprintln!("error: the guest {ending}"),
+    }
+    finish.frames.iter().for_each(|frame| eprintln!("    at {frame}"));
+    let by_host = matches!(finish.ending, Ending::Stopped(_));
+    Ok(if by_host { ExitCode::FAILURE } else { ABORTED.into() })
 }

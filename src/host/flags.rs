@@ -1,11 +1,13 @@
 //! The flags that the commands and the benchmarks share.
 
+use std::path::PathBuf;
+
 use anyhow::{Context, Result};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use wasmtime_cli_flags::CommonOptions;
 
 use super::{Host, Setting};
-use crate::{Declarations, Limit, Options, Passes, Precision, Rewrite};
+use crate::{Declarations, Limit, Options, Passes, Precision, Profile, Rewrite};
 
 #[derive(clap::Args, Clone)]
 #[command(next_help_heading = "Engine, as in the wasmtime command (-W help lists a group)")]
@@ -42,6 +44,9 @@ pub struct OptimizerFlags {
 #[derive(clap::Args, Clone, Debug)]
 #[command(next_help_heading = "Optimizer")]
 struct PassFlags {
+    /// Optimize for the runs that `hoist profile` has counted. Several profiles are added up
+    #[arg(long = "profile", value_name = "PROFILE")]
+    profiles: Vec<PathBuf>,
     /// Fail on an internal error, instead of passing the function through
     #[arg(long)]
     strict: bool,
@@ -83,7 +88,8 @@ impl OptimizerFlags {
     /// The ids of the arguments, for one that conflicts with them all.
     pub const IDS: [&str; 3] = ["PassFlags", "declare", "Declarations"];
 
-    pub fn options(&self) -> Options {
+    /// Reads the profiles.
+    pub fn options(&self) -> Result<Options> {
         let (mut declarations, flags) =
             (self.declare.clone().unwrap_or_default(), self.declarations.clone());
         declarations.closed |= flags.closed;
@@ -92,7 +98,12 @@ impl OptimizerFlags {
         declarations.fixed_memory.extend(flags.fixed_memory);
         declarations.fixed_segments.extend(flags.fixed_segments);
         declarations.specialize.extend(flags.specialize);
-        Options { declarations, ..self.passes.options() }
+        let mut profiles = self.passes.profiles.iter().map(Profile::read);
+        let mut profile = profiles.next().transpose()?;
+        if let Some(sum) = &mut profile {
+            profiles.try_for_each(|other| sum.merge(&other?))?;
+        }
+        Ok(Options { declarations, profile: profile.map(Into::into), ..self.passes.options() })
     }
 }
 

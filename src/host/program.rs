@@ -4,7 +4,7 @@ use anyhow::{Result, bail};
 use wasmtime::component::Component;
 use wasmtime::{Engine, Module, Precompiled};
 
-use crate::{Options, Report};
+use crate::{Options, Profiler, Report};
 
 /// A module or a component that is ready to run.
 #[derive(Clone)]
@@ -26,6 +26,13 @@ impl Program {
         let output = crate::precompile(engine, input, options)?;
         // SAFETY: hoist has just made the artifact for this engine.
         Ok((unsafe { Program::load(engine, &output.bytes) }?, output.report))
+    }
+
+    /// The code that counts for `profiler`.
+    pub fn counting(profiler: &Profiler) -> Program {
+        let component = || profiler.component().cloned().map(Program::Component);
+        let program = profiler.module().cloned().map(Program::Module).or_else(component);
+        program.expect("a module or a component")
     }
 
     /// Loads an artifact.

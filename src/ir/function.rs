@@ -1,6 +1,6 @@
 //! A function's blocks, instructions and values.
 
-use super::{Callee, Catch, Heat, Kernel, Measured, Op, Trap, Type, Weight, Width};
+use super::{Callee, Catch, Guess, Heat, Kernel, Measured, Op, Trap, Type, Weight, Width};
 use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
@@ -242,6 +242,7 @@ pub struct Function {
     pub repeated_calls: FxHashMap<Inst, Inst>,
     /// `None` without a profile.
     pub measured: Option<Measured>,
+    pub guesses: Vec<Guess>,
     blocks: PrimaryMap<Block, BlockData>,
     insts: PrimaryMap<Inst, InstData>,
     values: PrimaryMap<Value, ValueData>,

@@ -3,7 +3,26 @@
 //! The facts are on the edges, as odds, so a copy of a block has them wherever it is put. What
 //! follows from them for a block is worked out by the pass `heat`.
 
-use super::{Block, Function};
+use super::{Block, Const, Function, Value};
+
+/// A branch gets a hint if it goes one way in all but this share of its runs.
+const UNLIKELY: f64 = 0.02;
+
+/// Whether a branch with these weights is nearly always taken, or nearly never.
+pub fn hint(taken: f64, not_taken: f64) -> Option<bool> {
+    (taken.min(not_taken) < UNLIKELY * (taken + not_taken)).then_some(taken > not_taken)
+}
+
+/// A value that is nearly always one constant when a loop is entered.
+#[derive(Clone, Copy, Debug)]
+pub struct Guess {
+    /// The offset of the loop's header.
+    pub at: u32,
+    /// It may have become an alias, or garbage.
+    pub value: Value,
+    pub usual: Const,
+    pub share: f64,
+}
 
 /// How often an edge is taken, compared with the others of its terminator.
 #[derive(Clone, Copy, Debug)]
@@ -52,6 +71,11 @@ impl Measured {
 }
 
 impl Function {
+    /// Whether a profile has counted calls of it.
+    pub fn has_run(&self) -> bool {
+        self.measured.is_some_and(|measured| measured.calls > 0.0)
+    }
+
     /// Whether a profile shows that `block` takes none of the time, so that it should stay small.
     pub fn is_rare(&self, block: Block) -> bool {
         self[block].heat == Heat::Rare

@@ -30,7 +30,7 @@ pub use effects::{Effects, State};
 pub use function::{
     Block, BlockData, Const, Def, Edge, Flow, Function, Inst, InstData, Terminator, Value, Values,
 };
-pub use heat::{Heat, Measured, Weight};
+pub use heat::{Guess, Heat, Measured, Weight, hint};
 #[cfg(test)]
 pub use integer::NARROW_BITS;
 pub use integer::Width;

@@ -2,7 +2,7 @@
 
 use super::{
     Access, AccessKind, Addressing, AtomicOp, Callee, Catch, Cmp, Const, Edge, Flow, Function,
-    IntOp, LaneOp, Numeric, Op, RefOp, Trap, Type, Value, WideOp, Width, reference_to,
+    Heat, IntOp, LaneOp, Numeric, Op, RefOp, Trap, Type, Value, WideOp, Width, reference_to,
 };
 use std::fmt::{self, Display, Formatter};
 use wasmparser::RefType;
@@ -321,7 +321,12 @@ impl Display for Function {
             let data = &self[block];
             let params = parenthesized(self.declarations(data.params.iter().copied()));
             let cold = if data.cold { " cold" } else { "" };
-            line(f, format!("{block}{params}{cold}:"), Vec::new(), data.offset)?;
+            let heat = match data.heat {
+                Heat::Hot => " hot",
+                Heat::Rare => " rare",
+                Heat::Warm | Heat::Unknown => "",
+            };
+            line(f, format!("{block}{params}{heat}{cold}:"), Vec::new(), data.offset)?;
             for inst in data.insts.iter().map(|&inst| &self[inst]) {
                 let results = self.declarations(inst.results()).join(", ");
                 let equals = if results.is_empty() { "" } else { " = " };
@@ -339,7 +344,12 @@ impl Display for Function {
                 Flow::Trap(trap) => format!("trap {}", trap.name()),
             };
             let mut operands = self.operands(&terminator.args);
-            operands.extend(terminator.edges.iter().map(|edge| self.edge(edge)));
+            operands.extend(terminator.edges.iter().map(|edge| match edge.weight.get() {
+                Some(weight) if terminator.edges.len() > 1 => {
+                    format!("{} x{weight:.0}", self.edge(edge))
+                }
+                _ => self.edge(edge),
+            }));
             line(f, format!("    {name}"), operands, terminator.offset)?;
         }
         Ok(())

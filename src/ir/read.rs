@@ -1,6 +1,8 @@
 //! Reads the text form of the IR, for tests of single passes. It does not verify.
 
-use super::{Block, Const, Edge, Flow, Function, Op, Terminator, Trap, Type, Value, Values};
+use super::{
+    Block, Const, Edge, Flow, Function, Heat, Op, Terminator, Trap, Type, Value, Values, Weight,
+};
 use anyhow::{Context, Error, Result, bail};
 use rustc_hash::FxHashMap;
 use std::str::FromStr;
@@ -83,6 +85,9 @@ impl<'t> Reader<'t> {
             let block = self.blocks[line[0]];
             self.current = Some(block);
             (self.func[block].offset, self.func[block].cold) = (offset, line.contains(&"cold"));
+            let heats = [("hot", Heat::Hot), ("rare", Heat::Rare)].into_iter();
+            let mut heats = heats.filter(|(word, _)| line.contains(word));
+            self.func[block].heat = heats.next().map_or(Heat::Unknown, |(_, heat)| heat);
             for (name, ty) in declared {
                 let param = self.func.add_param(block, ty);
                 self.func.alias(self.values[name], param);
@@ -96,7 +101,13 @@ impl<'t> Reader<'t> {
                 let to = *self.blocks.get(name).with_context(|| format!("no block `{name}`"))?;
                 line = rest;
                 let args = self.operands(&mut bracketed(&mut line, "(", ")")?)?;
-                terminator.edges.push(Edge::with(to, args));
+                let mut edge = Edge::with(to, args);
+                if let [word, rest @ ..] = line
+                    && let Some(count) = word.strip_prefix('x')
+                {
+                    (edge.weight, line) = (Weight::new(number(count)? as f64), rest);
+                }
+                terminator.edges.push(edge);
             }
             self.func[block].terminator = terminator;
             return Ok(());

@@ -28,6 +28,36 @@ pub fn parse_function(
     index: u32,
     body: &FunctionBody,
 ) -> Result<Function, Declined> {
+    parse(module, target, index, body, None)
+}
+
+/// A `local.get` inside a `loop`.
+pub struct LocalRead {
+    pub block: Block,
+    pub local: u32,
+    pub value: Value,
+}
+
+/// As [`parse_function`]. A profile knows values by the locals that they are read from.
+pub fn parse_noting_reads(
+    module: &ModuleInfo,
+    target: &Target,
+    index: u32,
+    body: &FunctionBody,
+) -> Result<(Function, Vec<LocalRead>), Declined> {
+    let mut reads = Vec::new();
+    let mut func = parse(module, target, index, body, Some(&mut reads))?;
+    reads.iter_mut().for_each(|read| read.value = func.resolve(read.value));
+    Ok((func, reads))
+}
+
+fn parse(
+    module: &ModuleInfo,
+    target: &Target,
+    index: u32,
+    body: &FunctionBody,
+    reads: Option<&mut Vec<LocalRead>>,
+) -> Result<Function, Declined> {
     let ty = module.function_type(index);
     let offset = body.range().start as u32;
     let mut func = Function::default();
@@ -47,6 +77,7 @@ pub fn parse_function(
         function_references: Vec::new(),
         arms: 0,
         locals: Vec::new(),
+        reads,
         variables: Variables::default(),
         meter: Meter::default(),
     };
@@ -135,6 +166,7 @@ pub(super) struct Parser<'a> {
     /// How many blocks, loops and arms of an `if` have been opened.
     pub arms: u32,
     pub locals: Vec<Local>,
+    reads: Option<&'a mut Vec<LocalRead>>,
     pub variables: Variables,
     pub meter: Meter,
 }
@@ -147,6 +179,11 @@ impl Parser<'_> {
         let op = match *operator {
             O::LocalGet { local_index } => {
                 let operand = self.get_local(local_index as usize);
+                if let (Some(reads), Some(block)) = (&mut self.reads, self.block)
+                    && self.frames.last().is_some_and(|frame| frame.enclosing_loop > 0)
+                {
+                    reads.push(LocalRead { block, local: local_index, value: operand.value });
+                }
                 return self.push(operand);
             }
             O::LocalSet { local_index } | O::LocalTee { local_index } => {

@@ -13,7 +13,7 @@ mod module;
 #[cfg(test)]
 mod tests;
 
-pub use body::parse_function;
+pub use body::{LocalRead, parse_function, parse_noting_reads};
 pub use features::uses_simd;
 pub use input::to_binary;
 pub use module::lone_literal;

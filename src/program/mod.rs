@@ -22,6 +22,7 @@ pub use tables::ConstantTable;
 
 use crate::Options;
 use crate::ir::{Const, ModuleInfo};
+use crate::profile::Guide;
 use anyhow::Result;
 use flows::Place;
 use rayon::prelude::*;
@@ -40,6 +41,8 @@ pub struct Program<'a> {
     /// What the first memory starts with, as far as literal offsets tell.
     pub image: Image<'a>,
     pub declared: Declared,
+    /// It starts with the module's branch hints, and no profile.
+    pub guide: Guide,
     pub bodies: bodies::Bodies,
     first_defined: u32,
     functions: Vec<Defined<'a>>,
@@ -131,6 +134,7 @@ impl<'a> Program<'a> {
             functions: functions.collect(),
             own_globals: sections.imported_globals..module.globals.len() as u32,
             declared,
+            guide: sections.guide,
             bodies: Default::default(),
             fixed_globals,
             constant_tables,

@@ -4,6 +4,7 @@ use super::data::Image;
 use super::flows::{Place, Source};
 use crate::ir::{Const, ModuleInfo, Type};
 use crate::parse::lone_literal;
+use crate::profile::Guide;
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -32,6 +33,7 @@ pub struct Sections<'a> {
     pub segments: Vec<Option<Range<u64>>>,
     pub global_names: Vec<(u32, &'a str)>,
     pub segment_names: Vec<(u32, &'a str)>,
+    pub guide: Guide,
     pub imported_globals: u32,
     pub imported_tables: u32,
     /// Whether the first memory is imported, or filled in a way that `image` does not show.
@@ -103,6 +105,11 @@ impl<'a> Sections<'a> {
                         ExternalKind::Memory | ExternalKind::Tag => false,
                     }
                 });
+            }
+            Payload::CustomSection(section)
+                if let KnownCustom::BranchHints(hints) = section.as_known() =>
+            {
+                self.guide.add_hints(hints);
             }
             Payload::StartSection { func, .. } => self.start = Some(func),
             Payload::ElementSection(segments) => {

@@ -72,7 +72,7 @@ pub fn child(compiler: Compiler, flags: &Flags) -> Result<()> {
     match compiler {
         Compiler::Stock => hoist::precompile_stock(host.engine(), &wasm)?,
         Compiler::Hoist => {
-            hoist::precompile(host.engine(), &wasm, &flags.optimizer.options())?.bytes
+            hoist::precompile(host.engine(), &wasm, &flags.optimizer.options()?)?.bytes
         }
     };
     let cost: Cost = [(now()? - started).as_secs_f64(), peak_mebibytes()?];

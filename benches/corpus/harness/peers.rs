@@ -76,7 +76,7 @@ fn run(command: &mut Command) -> Result<(Vec<u8>, Duration)> {
 
 fn race(entry: &Entry, flags: &Flags) -> Result<Vec<f64>> {
     let (host, wasm) = Column::at(Setting::Default).load(entry)?;
-    let (mut options, simd) = (flags.optimizer.options(), tempfile::NamedTempFile::new()?);
+    let (mut options, simd) = (flags.optimizer.options()?, tempfile::NamedTempFile::new()?);
     let stock = cached_stock(&host, &wasm)?;
     let mut programs =
         vec![stock.clone(), stock, Program::hoisted(host.engine(), &wasm, &options)?.0];

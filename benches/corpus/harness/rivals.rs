@@ -37,7 +37,7 @@ fn wasm_opt(entry: &Entry, column: Column) -> Result<Vec<u8>> {
 }
 
 fn race(entry: &Entry, column: Column, flags: &Flags) -> Result<Vec<f64>> {
-    let ((host, wasm), options) = (column.load(entry)?, flags.optimizer.options());
+    let ((host, wasm), options) = (column.load(entry)?, flags.optimizer.options()?);
     let mut engine_flags = CommonOptions::new();
     engine_flags.codegen.inlining = Some(wasmtime::Inlining::Yes);
     let inlining = Host::with_flags(column.setting, engine_flags)?.with_clock(thread_time);

@@ -139,7 +139,7 @@ fn ratios(speed_up: f64, noise: f64) -> String {
 fn race(entry: &Entry, column: Column, rounds: NonZeroU32, flags: &Flags) -> Result<Race> {
     let (host, wasm) = column.load(entry)?;
     let stock = cached_stock(&host, &wasm)?;
-    let (hoisted, report) = Program::hoisted(host.engine(), &wasm, &flags.optimizer.options())?;
+    let (hoisted, report) = Program::hoisted(host.engine(), &wasm, &flags.optimizer.options()?)?;
     // A bug that only leaves a function to stock would otherwise pass for a slow result.
     for why in report.reasons_declined().into_keys() {
         anyhow::ensure!(!matches!(why, hoist::Declined::Internal(_)), "{why}");

@@ -28,7 +28,7 @@ pub fn print_table(entries: &[Entry], flags: &Flags, failures: &mut Failures) {
 
 fn verify(entry: &Entry, column: Column, back_end: BackEnd, flags: &Flags) -> Result<Report> {
     let (host, wasm) = column.load(entry)?;
-    let mut options = flags.optimizer.options();
+    let mut options = flags.optimizer.options()?;
     options.strict = true;
     let (program, report) = match back_end {
         BackEnd::Native => Program::hoisted(host.engine(), &wasm, &options)?,

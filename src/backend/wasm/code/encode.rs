@@ -53,6 +53,7 @@ pub fn encode(
             labels: vec![0; nodes.len() + 1],
             held_set: None,
             origins: vec![(0, func[func.entry()].offset)],
+            hints: Vec::new(),
             bytes: wasm_encoder::Function::new_with_locals_types(declared).into_raw_body(),
         };
         (0..first).for_each(|param| encoder.settings.set(param));
@@ -63,7 +64,8 @@ pub fn encode(
             encoder.sink().unreachable();
         }
         encoder.sink().end();
-        (Body { bytes: encoder.bytes, origins: encoder.origins }, encoder.settings.read_unset)
+        let Encoder { bytes, origins, hints, settings, .. } = encoder;
+        (Body { bytes, origins, hints }, settings.read_unset)
     };
     let (body, nullable) = attempt(&FxHashSet::default());
     Ok(if nullable.is_empty() { body } else { attempt(&nullable).0 })
@@ -87,6 +89,7 @@ struct Encoder<'a> {
     /// A `local.set` that is not written yet, in case a `local.get` of the same local follows.
     held_set: Option<Value>,
     origins: Vec<(u32, u32)>,
+    hints: Vec<(u32, bool)>,
     bytes: Vec<u8>,
 }
 
@@ -233,6 +236,7 @@ impl Encoder<'_> {
         let targets = [then, otherwise].map(|target| &self.nodes[target]).into_iter();
         let traps = targets.filter(|target| matches!(target.exit, Exit::Trap));
         self.blame(traps.min_by_key(|trap| trap.code.len()).unwrap_or(node).offset);
+        self.hints.extend(node.hint.map(|likely| (self.bytes.len() as u32, likely != negate)));
         if !self.open_scope(index, |_| true) {
             let (taken, other) = if negate { (otherwise, then) } else { (then, otherwise) };
             let depth = self.depth(taken);

@@ -8,7 +8,7 @@ use super::locals::Locals;
 use super::order::Order;
 use super::trees::{Code, Step};
 use crate::analysis::EdgeId;
-use crate::ir::{Block, Callee, Flow, Function, Inst, Value};
+use crate::ir::{Block, Callee, Flow, Function, Inst, Value, hint};
 use cranelift_entity::SecondaryMap;
 
 pub struct Node<'a> {
@@ -23,6 +23,8 @@ pub struct Node<'a> {
     pub exit: Exit,
     /// The offset of the exit in the input.
     pub offset: u32,
+    /// Whether a branch nearly always goes to its first target, or nearly never.
+    pub hint: Option<bool>,
 }
 
 /// Targets are indices of nodes.
@@ -97,7 +99,7 @@ pub fn flatten<'a>(
     let mut targets = Vec::new();
     let node = |code, moves: Option<&Vec<Move>>, exit| {
         let copies = moves.map_or(Vec::new(), |moves| parallel_copy(func, locals, moves));
-        Node { carried: None, catch: None, code, copies, exit, offset: 0 }
+        Node { carried: None, catch: None, code, copies, exit, offset: 0, hint: None }
     };
     let catch = |block: Block| func.catch_at(block).map(|_| func[block].insts[0]);
     for &block in &order.blocks {
@@ -119,7 +121,13 @@ pub fn flatten<'a>(
             Flow::Trap(_) => Exit::Trap,
         };
         let own = node(code.of(block), copies.at_end.get(&block), exit);
-        nodes.push(Node { catch: catch(block), offset: terminator.offset, ..own });
+        let hint = match &terminator.edges[..] {
+            [then, otherwise] if terminator.flow == Flow::Branch => {
+                then.weight.get().zip(otherwise.weight.get()).and_then(|(a, b)| hint(a, b))
+            }
+            _ => None,
+        };
+        nodes.push(Node { catch: catch(block), offset: terminator.offset, hint, ..own });
         for edge in split {
             let to = func[edge].to;
             let mut stub = node(&[], copies.on_edge.get(&edge), Exit::Jump(node_of[to]));

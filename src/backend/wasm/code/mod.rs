@@ -46,6 +46,8 @@ pub struct Body {
     pub bytes: Vec<u8>,
     /// Positions in `bytes`, rising, each with the offset in the input of the code from there on.
     pub origins: Vec<(u32, u32)>,
+    /// Positions in `bytes` of branches, rising, each with whether it is likely to be taken.
+    pub hints: Vec<(u32, bool)>,
 }
 
 pub fn emit(mut func: Function, module: &ModuleInfo) -> Result<Body, Declined> {

@@ -6,7 +6,7 @@
 
 use super::Budget;
 use crate::Declined;
-use crate::analysis::{Cfg, Dominators, EdgeId, Loops};
+use crate::analysis::{Cfg, Dominators, EdgeId, Frequencies, Loops};
 use crate::ir::{Block, Flow, Function};
 use cranelift_entity::{EntityRef, SecondaryMap};
 use std::cmp::Reverse;
@@ -30,6 +30,8 @@ pub struct Order {
     pub heat: SecondaryMap<Block, f64>,
     /// A block's heat over the sum of its edges' odds.
     heat_per_odds: SecondaryMap<Block, f64>,
+    /// Where a profile has counted, it takes the place of the guesses.
+    measured: Option<Frequencies>,
 }
 
 struct OpenLoop {
@@ -50,8 +52,12 @@ impl Order {
             loop_end: SecondaryMap::new(),
             heat: SecondaryMap::new(),
             heat_per_odds: SecondaryMap::new(),
+            measured: None,
         };
         order.sort(func, budget)?;
+        if func.has_run() {
+            order.measured = Some(Frequencies::new(func, &order.cfg, &order.loops));
+        }
         order.estimate_heat(func);
         Ok(order)
     }
@@ -62,6 +68,9 @@ impl Order {
     }
 
     pub fn edge_heat(&self, func: &Function, edge: EdgeId) -> f64 {
+        if let Some(measured) = &self.measured {
+            return self.heat[edge.from] * measured.chance(edge).max(RARE * RARE);
+        }
         self.heat_per_odds[edge.from] * self.odds(func, edge.from, func[edge].to)
     }
 
@@ -111,7 +120,7 @@ impl Order {
             let heat = match back_edges {
                 _ if position == 0 => 1.0,
                 [] => entered,
-                _ => entered * TRIPS,
+                _ => entered * self.measured.as_ref().map_or(TRIPS, |it| it.trips(block)),
             };
             self.heat[block] = heat.clamp(1e-200, 1e200);
             let odds = func[block].terminator.successors().map(|to| self.odds(func, block, to));

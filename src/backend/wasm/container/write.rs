@@ -7,7 +7,9 @@ use anyhow::{Context, Result};
 use rayon::prelude::*;
 use std::collections::BTreeMap;
 use std::ops::Range;
-use wasm_encoder::Encode;
+use wasm_encoder::{BranchHint, BranchHints, Encode, Section as _};
+
+const BRANCH_HINTS: &str = "metadata.code.branch_hint";
 
 /// One module's new code.
 #[derive(Default)]
@@ -15,6 +17,10 @@ pub struct NewCode {
     /// The bodies that differ from the input's, by the input's indices.
     changed: BTreeMap<u32, Vec<u8>>,
     renumbering: Renumbering,
+    /// All the branch hints of the output, by the input's indices.
+    hints: BTreeMap<u32, Vec<(u32, bool)>>,
+    /// Whether those have to be written even if no body changes.
+    pub has_new_hints: bool,
 }
 
 impl NewCode {
@@ -22,6 +28,30 @@ impl NewCode {
         if body != module.body(function).as_bytes() {
             self.changed.insert(function, body);
         }
+    }
+
+    /// Each hint has an offset in the function's body in the output. They rise.
+    pub fn hint(&mut self, function: u32, hints: Vec<(u32, bool)>) {
+        if !hints.is_empty() {
+            self.hints.insert(function, hints);
+        }
+    }
+
+    /// The whole section, or nothing if there are no hints.
+    fn hint_section(&self) -> Vec<u8> {
+        let (mut section, mut bytes) = (BranchHints::new(), Vec::new());
+        for (&function, hints) in &self.hints {
+            let Some(index) = self.renumbering.index(function) else { continue };
+            let hints = hints.iter().map(|&(branch_func_offset, taken)| BranchHint {
+                branch_func_offset,
+                branch_hint_value: taken.into(),
+            });
+            section.function_hints(index, hints);
+        }
+        if !section.is_empty() {
+            section.append_to(&mut bytes);
+        }
+        bytes
     }
 
     /// Leaves out the functions that nothing reaches once all bodies are replaced, and lists them.
@@ -65,12 +95,18 @@ pub fn rebuild(
 ) -> Result<Vec<u8>> {
     let mut edits = Edits::default();
     for (number, (module, code)) in container.modules.iter().zip(code).enumerate() {
-        let Some(section) = module.code.as_ref().filter(|_| !code.changed.is_empty()) else {
+        let Some(section) = &module.code else { continue };
+        let is_hints = |reader: &wasmparser::CustomSectionReader| reader.name() == BRANCH_HINTS;
+        if code.has_new_hints || !code.changed.is_empty() {
+            module.custom.iter().filter(|it| is_hints(&it.1)).for_each(|it| edits.remove(&it.0));
+            edits.put_before(container.wasm, section, code.hint_section());
+        }
+        if code.changed.is_empty() {
             continue;
-        };
+        }
         let bodies = code.section(module, |index, bytes| code.encode_body(module, index, bytes));
         edits.replace(section, bodies)?;
-        let NewCode { changed, renumbering } = &code;
+        let NewCode { changed, renumbering, .. } = &code;
         if let Some(section) =
             module.signatures.as_ref().filter(|_| !renumbering.removed.is_empty())
         {
@@ -82,7 +118,7 @@ pub fn rebuild(
             }
         }
         let (mut dropped, mut trimmed) = (Vec::new(), Vec::new());
-        for (section, reader) in &module.custom {
+        for (section, reader) in module.custom.iter().filter(|it| !is_hints(&it.1)) {
             let name = format!("`{}`", reader.name().escape_debug());
             let mut changes = Changes { changed, renumbering, has_trimmed: false };
             match changes.update(reader) {
@@ -126,6 +162,12 @@ impl Edits {
     fn splice(&mut self, range: Range<usize>, bytes: Vec<u8>) {
         self.growth.insert(range.start, bytes.len().cast_signed() - range.len().cast_signed());
         self.splices.insert(range.start, (range.end, bytes));
+    }
+
+    /// The section's identifier is replaced by itself, so that the place is not that of another edit.
+    fn put_before(&mut self, wasm: &[u8], section: &Section, mut bytes: Vec<u8>) {
+        bytes.push(wasm[section.start]);
+        self.splice(section.start..section.start + 1, bytes);
     }
 
     fn remove(&mut self, section: &Section) {
