@@ -236,6 +236,8 @@ pub struct Function {
     pub kernels: Vec<Kernel>,
     /// Whether a native back end may rework the machine code that it makes of this.
     pub polish: bool,
+    /// Whether that may order the blocks anew, by the weights of their edges.
+    pub traced: bool,
     /// The constant tables of which a native back end may use a copy of its own.
     pub copied_tables: Vec<u32>,
     /// Calls through those, each with one that dominates it and has the same type and index.

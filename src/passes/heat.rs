@@ -4,11 +4,18 @@
 
 use super::{Context, Outcome};
 use crate::analysis::{Cfg, Frequencies, Loops};
-use crate::ir::Function;
+use crate::ir::{Function, Heat};
 
 pub fn run(func: &mut Function, cx: &mut Context) -> Outcome {
     let Some(measured) = func.measured else { return Ok(()) };
-    if !cx.gate.allow(func[func.entry()].offset, "marked the blocks with their measured heat") {
+    let offset = func[func.entry()].offset;
+    if measured.calls == 0.0 {
+        if cx.gate.allow(offset, "marked a function that never ran as rare") {
+            func.layout.clone().into_iter().for_each(|block| func[block].heat = Heat::Rare);
+        }
+        return Ok(());
+    }
+    if !cx.gate.allow(offset, "marked the blocks with their measured heat") {
         return Ok(());
     }
     let cfg = Cfg::new(func);
@@ -20,7 +27,7 @@ pub fn run(func: &mut Function, cx: &mut Context) -> Outcome {
         let data = &mut func[block];
         data.heat = measured.heat(runs);
         data.trips = if is_counted { frequencies.trips(block).round() as u32 } else { 0 };
-        data.cold |= runs == 0.0 && measured.calls > 0.0;
+        data.cold |= runs == 0.0;
     }
     Ok(())
 }

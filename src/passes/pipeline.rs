@@ -49,6 +49,7 @@ enum Form {
 #[rustfmt::skip]
 const PIPELINE: &[(&str, Run, When, Form)] = &[
     ("thread",    thread::run,      Always,   Any),
+    ("heat",      heat::run,        Always,   Any),
     ("globals",   globals::run,     Always,   Any),
     ("bind",      bind::run,        Always,   Any),
     ("inline",    inline::run,      Always,   Any),
@@ -109,6 +110,7 @@ const PIPELINE: &[(&str, Run, When, Form)] = &[
     ("landings",  landings::run,    Required, Any),
     ("layout",    layout::order,    Always,   Any),
     ("polish",    allow_polish,     Native,   Any),
+    ("trace",     allow_trace,      Native,   Any),
 ];
 
 /// Removing unreachable functions is done to a whole module of Wasm output, after all rows.
@@ -186,6 +188,14 @@ pub fn run_pipeline(func: &mut Function, cx: &mut Context, options: &Options) ->
 /// The back end does this one, on machine code. Its row lets it be switched off and bisected.
 fn allow_polish(func: &mut Function, cx: &mut Context) -> Outcome {
     func.polish = cx.gate.allow(func[func.entry()].offset, "let the machine code be reassembled");
+    Ok(())
+}
+
+/// As [`allow_polish`], of which it is a step.
+fn allow_trace(func: &mut Function, cx: &mut Context) -> Outcome {
+    func.traced = func.polish
+        && func.has_run()
+        && cx.gate.allow(func[func.entry()].offset, "let the machine code be ordered by weight");
     Ok(())
 }
 

@@ -1,6 +1,6 @@
 //! Puts control flow in the place of calls and other instructions.
 
-use crate::ir::{Block, Edge, Flow, Function, Inst, Terminator, Value, Values};
+use crate::ir::{Block, Edge, Flow, Function, Guess, Inst, Terminator, Value, Values};
 use crate::passes::edit::drop_unreachable;
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
@@ -33,7 +33,7 @@ pub fn replace_insts<Plan>(
                 continue;
             };
             let after = func.new_block(func[inst].offset);
-            func[after].cold = func[block].cold;
+            (func[after].cold, func[after].heat) = (func[block].cold, func[block].heat);
             for result in func[inst].results() {
                 let param = func.add_param(after, func.ty(result));
                 func.alias(result, param);
@@ -57,6 +57,7 @@ pub fn insert_body(func: &mut Function, Gap { inst: call, before, after }: Gap, 
         let block = *blocks[original].insert(func.new_block(offset));
         func.layout.push(block);
         func[block].cold = func[before].cold || callee[original].cold;
+        func[block].trips = callee[original].trips;
         for &param in &callee[original].params {
             values[param] = Some(func.add_param(block, callee.ty(param)));
         }
@@ -81,6 +82,9 @@ pub fn insert_body(func: &mut Function, Gap { inst: call, before, after }: Gap, 
             None => values[value].expect("a value in the layout"),
         });
     }
+    // A value that has gone from the callee has no copy.
+    let guess = |guess: &Guess| Some(Guess { at: offset, value: values[guess.value]?, ..*guess });
+    func.guesses.extend(callee.guesses.iter().filter_map(guess));
     let args: Values = func[call].args.clone();
     func[before].terminator = Terminator::jump(Edge::with(copy_of(callee.entry()), args));
 }

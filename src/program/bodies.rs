@@ -18,11 +18,15 @@ pub struct Recipe {
     /// How many levels of calls may be inlined into it.
     pub depth: u32,
     pub is_native: bool,
+    /// Whether it is for a call that a profile shows to be hot.
+    pub is_hot: bool,
 }
 
 pub struct Body {
     pub func: Function,
     pub size: usize,
+    /// The size of what one call runs, if a profile tells.
+    pub work: Option<f64>,
     pub saved_words: usize,
     pub has_loop: bool,
     /// Whether the constants gave an indirect call its target.

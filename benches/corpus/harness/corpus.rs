@@ -44,6 +44,7 @@ struct RunJson {
     runner: Option<String>,
     argv: Vec<String>,
     dirs: Vec<String>,
+    training_argv: Option<Vec<String>>,
     stdout_sha256: Option<String>,
     output_sha256: BTreeMap<String, String>,
 }
@@ -115,6 +116,21 @@ impl Entry {
         self.folder.join(if memory64 { "module64.wasm" } else { "module.wasm" })
     }
 
+    /// Runs a compilation of this entry on its training input, which has to succeed.
+    pub fn train(&self, host: &Host, program: &Program) -> Result<()> {
+        let args = self.expected.training_argv.clone();
+        let args =
+            args.context("it has no training input; if it is a program, prepare it again")?;
+        let open = |text: &String| {
+            let Dir { host, guest } = text.parse()?;
+            Ok(Dir { host: self.folder.join("training").join(host), guest })
+        };
+        let dirs = self.expected.dirs.iter().map(open).collect::<Result<_>>()?;
+        let invocation =
+            Invocation { name: "module.wasm".into(), args, dirs, ..Default::default() };
+        succeeds(&host.run(program, &invocation, World::Simulated)?)
+    }
+
     /// Runs a compilation of this entry, which has to succeed and give the expected output.
     pub fn run(&self, host: &Host, program: &Program) -> Result<Outcome> {
         // A folder that the program writes to is copied, so that runs cannot see each other's files.
@@ -144,10 +160,7 @@ impl Entry {
         }
 
         let outcome = host.run(program, &invocation, World::Simulated)?;
-        let ending = &outcome.finish.ending;
-        let place = outcome.finish.frames.first().map(|frame| format!(" at {frame}"));
-        let succeeded = matches!(ending, Ending::Returned(_) | Ending::Exited(0));
-        ensure!(succeeded, "it {ending}{}", place.unwrap_or_default());
+        succeeds(&outcome)?;
         let printed = Some(sha256(&outcome.stdout));
         ensure!(printed == self.expected.stdout_sha256, "it printed the wrong output");
         for (file, expected) in outputs {
@@ -155,6 +168,14 @@ impl Entry {
         }
         Ok(outcome)
     }
+}
+
+fn succeeds(outcome: &Outcome) -> Result<()> {
+    let ending = &outcome.finish.ending;
+    let place = outcome.finish.frames.first().map(|frame| format!(" at {frame}"));
+    let succeeded = matches!(ending, Ending::Returned(_) | Ending::Exited(0));
+    ensure!(succeeded, "it {ending}{}", place.unwrap_or_default());
+    Ok(())
 }
 
 /// Stock's compilation of `wasm`, which is kept on disk for the next time.

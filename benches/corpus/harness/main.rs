@@ -4,6 +4,7 @@ mod compile;
 mod contest;
 mod corpus;
 mod peers;
+mod profiled;
 mod rivals;
 mod round_trip;
 mod speed;
@@ -25,6 +26,7 @@ use speed::Column;
 ///   speed       speed-up over stock at each setting (the default)
 ///   peers       the C kernels beside other engines and native code
 ///   rivals      the dispatch suite beside `-C inlining=y` and `wasm-opt -O3`, and through `opt`
+///   profiled    speed-up with and without a profile from another input, and the cost of counting
 ///   verify      expected outputs through both back ends, and the functions declined
 ///   round-trip  fuel and code size after a trip through the IR with no passes
 ///   compile     time and peak memory of compilation, against stock's
@@ -46,6 +48,9 @@ struct Flags {
     /// In the table of speed-ups, also show stock's and hoist's milliseconds
     #[arg(long)]
     times: bool,
+    /// In mode `profiled`, time the output of `hoist opt` on stock Wasmtime
+    #[arg(long)]
+    wasm: bool,
     /// Compile the one entry with this compiler, and print what it took
     #[arg(long, hide = true)]
     child: Option<compile::Compiler>,
@@ -61,6 +66,7 @@ enum Mode {
     Speed,
     Peers,
     Rivals,
+    Profiled,
     Verify,
     RoundTrip,
     Compile,
@@ -116,7 +122,7 @@ fn measure(flags: &Flags) -> Result<()> {
         Mode::Speed => &[Suite::Kernels, Suite::Programs],
         Mode::Peers => &[Suite::Kernels],
         Mode::Rivals => &[Suite::Dispatch],
-        Mode::RoundTrip => &[Suite::Programs],
+        Mode::Profiled | Mode::RoundTrip => &[Suite::Programs],
         Mode::Verify | Mode::Compile => &[Suite::Programs, Suite::Others],
     };
     let entries = corpus::select(suites, names)?;
@@ -126,6 +132,7 @@ fn measure(flags: &Flags) -> Result<()> {
         Mode::Speed => speed::print_table,
         Mode::Peers => peers::print_table,
         Mode::Rivals => rivals::print_table,
+        Mode::Profiled => profiled::print_table,
         Mode::Verify => verify::print_table,
         Mode::RoundTrip => round_trip::print_table,
         Mode::Compile => compile::print_table,

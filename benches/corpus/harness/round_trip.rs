@@ -14,7 +14,10 @@ use crate::{Failures, Flags, geometric_mean};
 pub fn print_table(entries: &[Entry], flags: &Flags, failures: &mut Failures) {
     println!("Output over input. `size` is the bytes of all function bodies as they stand;");
     println!("`minimal` is the same with the LEBs that a linker pads made minimal on both sides.");
-    let mut options = flags.optimizer.options()?;
+    let mut options = match flags.optimizer.options() {
+        Ok(options) => options,
+        Err(error) => return failures.0.push(format!("{error:#}")),
+    };
     options.strict = true;
     if (&options.passes, options.rewrite) != (&Passes::All, Rewrite::Improved) {
         return print_part("as asked", &options, entries, failures);

@@ -61,7 +61,7 @@ impl Codegen {
         let frame_size =
             16 + code.buffer.frame_layout().map_or(0, |frame| u64::from(frame.frame_to_fp_offset));
         if func.polish && isa.triple().architecture == Architecture::X86_64 {
-            super::polish::polish(&mut code);
+            super::polish::polish(&mut code, func);
         }
         let unwind = if isa.flags().unwind_info() { code.create_unwind_info(isa)? } else { None };
 

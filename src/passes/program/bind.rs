@@ -2,18 +2,19 @@
 //!
 //! Needs nothing. A call through a constant table at a constant index becomes direct. Where a few
 //! slots are predicted, the index is compared with them, and the indirect call stays behind for
-//! every other index. Sound because at such a slot none of the call's checks can fail, and its fuel
+//! every other index. A profile predicts the slots that it has seen most. Sound because at such a slot none of the call's checks can fail, and its fuel
 //! has been charged already. A `call_ref` with one proved target keeps only its test for null.
 
 use crate::analysis::Cfg;
 use crate::ir::{
     Block, Builder, Callee, Cmp, Edge, Flow, Function, Inst, IntOp, Op, RefOp, Terminator, Value,
-    Values, Width,
+    Values, Weight, Width,
 };
 use crate::passes::edit::copy_inst;
 use crate::passes::splice::{Gap, replace_insts};
 use crate::passes::{Context, Outcome};
-use crate::program::Tracer;
+use crate::profile::Tally;
+use crate::program::{ConstantTable, Tracer};
 use rustc_hash::FxHashMap;
 use std::cell::OnceCell;
 
@@ -27,11 +28,17 @@ const HEAVIEST_CASE: usize = 64;
 const FREE_GUARDS: usize = 16;
 const VALUES_PER_GUARD: usize = 32;
 
-struct Guards {
-    /// Slots in order, each with its function.
+/// A slot that a profile has seen is tested if it has this share of the calls, and if all such
+/// slots together have this other share.
+const SEEN_SHARE: f64 = 0.1;
+const ALL_SEEN_SHARE: f64 = 0.6;
+
+struct Guards<'a> {
+    /// Slots in the order of their tests, each with its function. For a switch they rise.
     targets: Vec<(u64, u32)>,
     /// Whether these are all that are predicted.
     are_all: bool,
+    seen: Option<&'a Tally>,
 }
 
 pub fn run(func: &mut Function, cx: &mut Context) -> Outcome {
@@ -54,6 +61,9 @@ pub fn run(func: &mut Function, cx: &mut Context) -> Outcome {
             _ => unreachable!("the call is indirect"),
         };
         let is_doomed = matches!(func[block].terminator.flow, Flow::Trap(_));
+        let start = cx.program.function(cx.index).map(|own| own.body.range().start as u32);
+        let seen = start.and_then(|start| cx.program.guide.slots(cx.index, offset - start));
+        let mut how = "";
         let guards = match cx.program.constant_table(number) {
             None => Err("the table can change".into()),
             Some(_) if func.as_int(last).is_some() => {
@@ -62,10 +72,15 @@ pub fn run(func: &mut Function, cx: &mut Context) -> Outcome {
             Some(_) if func[block].cold || is_doomed || func.caught_call(block) == Some(call) => {
                 continue;
             }
+            Some(_) if func.is_rare(block) => Err("the call hardly ever runs".into()),
+            Some(table) if let Some(guards) = seen.and_then(|seen| most_seen(table, ty, seen)) => {
+                how = ", for the targets that the profile has seen";
+                Ok(guards)
+            }
             Some(table) => match cx.program.predict((number, ty), value) {
                 Ok(slots) => {
                     let target = |slot| Some((slot, table.function_at(slot)?));
-                    choose(cx, slots.into_iter().filter_map(target).collect(), &mut budget)
+                    choose(cx, slots.into_iter().filter_map(target).collect(), seen, &mut budget)
                 }
                 Err(count) => Err(format!("{count} possible targets, or more")),
             },
@@ -75,7 +90,7 @@ pub fn run(func: &mut Function, cx: &mut Context) -> Outcome {
                 let count = guards.targets.len();
                 if cx
                     .gate
-                    .allow(offset, format_args!("put {count} calls behind tests of the index"))
+                    .allow(offset, format_args!("put {count} calls behind tests of the index{how}"))
                 {
                     guarded.insert(call, guards);
                 }
@@ -138,11 +153,23 @@ fn call_directly(func: &mut Function, cx: &mut Context, at: (Block, Inst), targe
     true
 }
 
-fn choose(
+/// The profile may be wrong, so the table has the last word on what is in a slot.
+fn most_seen<'a>(table: &ConstantTable, ty: u32, seen: &'a Tally) -> Option<Guards<'a>> {
+    let mut slots = seen.ranked();
+    slots.retain(|&(slot, share)| share >= SEEN_SHARE && table.type_at(slot) == Some(ty));
+    slots.truncate(MOST_TESTS);
+    let target = |&(slot, _): &(u64, f64)| Some((slot, table.function_at(slot)?));
+    let targets = slots.iter().map(target).collect::<Option<_>>()?;
+    let share: f64 = slots.iter().map(|&(_, share)| share).sum();
+    (share >= ALL_SEEN_SHARE).then_some(Guards { targets, are_all: false, seen: Some(seen) })
+}
+
+fn choose<'a>(
     cx: &Context,
     mut targets: Vec<(u64, u32)>,
+    seen: Option<&'a Tally>,
     budget: &mut usize,
-) -> Result<Guards, String> {
+) -> Result<Guards<'a>, String> {
     let predicted = targets.len();
     if predicted > MOST_TESTS {
         targets.retain(|&(_, target)| {
@@ -159,7 +186,7 @@ fn choose(
         return Err(format!("{predicted} possible targets, too large or far apart for a switch"));
     }
     *budget = budget.checked_sub(targets.len()).ok_or("the function has guards enough")?;
-    Ok(Guards { are_all: targets.len() == predicted, targets })
+    Ok(Guards { are_all: targets.len() == predicted, targets, seen })
 }
 
 fn guard(func: &mut Function, Gap { inst: call, before, after }: Gap, guards: &Guards) {
@@ -177,12 +204,20 @@ fn guard(func: &mut Function, Gap { inst: call, before, after }: Gap, guards: &G
         let results: Values = func[copy].results().collect();
         func[block].terminator = Terminator::jump(Edge::with(after, results));
     };
-    let direct = |func: &mut Function, target: u32| {
+    // Each way counts once more than was seen, since the profile only has lower bounds.
+    let weight =
+        |count: Option<u64>| count.map_or(Weight::UNKNOWN, |n| Weight::new(n as f64 + 1.0));
+    let direct = |func: &mut Function, (slot, target): (u64, u32)| {
         let block = new_block(func);
         end_with_call(func, block, Op::Call(Callee::Direct(target)), args);
-        Edge::new(block, &[])
+        Edge::new(block, &[]).weighing(weight(guards.seen.map(|seen| seen.count(slot))))
     };
     let (targets, mut rest) = (&guards.targets, before);
+    let left_after = |tests: usize| {
+        let less = |seen: &Tally, left: u64, slot| left.saturating_sub(seen.count(slot));
+        let tested = targets[..tests].iter();
+        weight(guards.seen.map(|seen| tested.fold(seen.total, |left, it| less(seen, left, it.0))))
+    };
     if targets.len() > MOST_TESTS && func.width(index) == Width::W32 {
         let (first, last) = (targets[0].0, targets[targets.len() - 1].0);
         let mut cases = vec![targets.len() as u32; (last - first) as usize + 2];
@@ -190,15 +225,16 @@ fn guard(func: &mut Function, Gap { inst: call, before, after }: Gap, guards: &G
         let mut b = Builder { func, block: before, offset };
         let case = b.int_imm(IntOp::Add, index, first.wrapping_neg());
         let mut switch = Terminator::leave(Flow::Switch(cases.into()), &[case], offset);
-        switch.edges.extend(targets.iter().map(|&(_, target)| direct(func, target)));
+        switch.edges.extend(targets.iter().map(|&target| direct(func, target)));
         rest = new_block(func);
-        switch.edges.push(Edge::new(rest, &[]));
+        switch.edges.push(Edge::new(rest, &[]).weighing(left_after(targets.len())));
         func[before].terminator = switch;
     } else {
-        for &(slot, target) in targets {
-            let (hit, miss) = (direct(func, target), new_block(func));
+        for (tests, &(slot, target)) in (1..).zip(targets) {
+            let (hit, miss) = (direct(func, (slot, target)), new_block(func));
+            let onward = Edge::new(miss, &[]).weighing(left_after(tests));
             let matches = Builder { func, block: rest, offset }.compare_imm(Cmp::Eq, index, slot);
-            func[rest].terminator = Terminator::branch(matches, hit, Edge::new(miss, &[]));
+            func[rest].terminator = Terminator::branch(matches, hit, onward);
             rest = miss;
         }
     }

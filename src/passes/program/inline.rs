@@ -9,11 +9,10 @@
 //! `docs/whole-program.md` lists the criteria and the budgets.
 
 use super::{bind, frame, globals, specialize, thread};
-use crate::analysis::{Cfg, Loops};
-use crate::ir::{Callee, Flow, Function, Inst, Op, Type};
-use crate::parse::parse_function;
+use crate::analysis::{Cfg, Frequencies, Loops};
+use crate::ir::{Block, Callee, Flow, Function, Heat, Inst, Op, Type};
 use crate::passes::splice::{insert_body, replace_insts};
-use crate::passes::{Context, Outcome, has_loops, layout};
+use crate::passes::{Context, Outcome, has_loops, heat, layout};
 use crate::program::{Body, Defined, Known, Recipe};
 use rustc_hash::FxHashMap;
 use std::cell::LazyCell;
@@ -41,6 +40,14 @@ const READING_PER_UNIT: usize = 8;
 const CHOSEN_GROWTH: usize = 2 * CHOSEN;
 const CHOSEN_READING: usize = 10 * CHOSEN;
 
+/// The largest callee for a call that a profile shows to be hot, and the most of it that one call
+/// may run. Beside more, the call itself costs little.
+const HOT: usize = 400;
+const HOT_WORK: f64 = 160.0;
+/// What hot callees may add to a function beside half of its own size, and have parsed for it.
+const HOT_GROWTH: usize = 2000;
+const HOT_READING: usize = 20 * HOT_GROWTH;
+
 type Refusal = &'static str;
 
 struct Site<'a> {
@@ -50,9 +57,21 @@ struct Site<'a> {
     /// Empty if the callee is not to be specialized.
     known: Known,
     loop_depth: u32,
+    heat: Heat,
+    /// How often it runs in a call of its function; 0 without a profile.
+    runs: f64,
 }
 
 impl Site<'_> {
+    /// Which of three budgets it draws on: the usual one, that for chosen callees, or for hot calls.
+    fn purse(&self) -> usize {
+        if self.is_chosen() { 1 } else { 2 * usize::from(self.is_hot()) }
+    }
+
+    fn is_hot(&self) -> bool {
+        self.heat == Heat::Hot
+    }
+
     fn is_chosen(&self) -> bool {
         self.defined.is_chosen && !self.known.is_empty()
     }
@@ -70,6 +89,8 @@ impl Site<'_> {
     fn promises(&self) -> Result<(), Refusal> {
         let outline = self.defined.outline;
         match self.known.is_empty() {
+            _ if self.heat == Heat::Rare => Err("is hardly ever called from here"),
+            _ if self.is_hot() => Ok(()),
             true if outline.has_loop && self.loop_depth == 0 => Err("has a loop"),
             true if 2 * outline.weight > 3 * self.largest() => Err("is too large for this call"),
             _ => Ok(()),
@@ -79,6 +100,9 @@ impl Site<'_> {
     fn pays(&self, body: &Body) -> Result<(), Refusal> {
         match body.size {
             size if self.is_chosen() && size <= CHOSEN => Ok(()),
+            size if self.is_hot() && size <= HOT && body.work.is_some_and(|it| it <= HOT_WORK) => {
+                Ok(())
+            }
             size if body.has_bound && size <= LARGE => Ok(()),
             size if size > self.largest() => Err("is too large for this call"),
             size if body.has_loop && (self.loop_depth == 0 || size > SMALL_LOOP) => {
@@ -102,10 +126,13 @@ pub fn some(func: &mut Function, cx: &mut Context, wanted: impl Fn(Inst) -> bool
         return false;
     }
     sites.sort_by_key(|site| (Reverse(site.loop_depth), site.defined.outline.weight));
+    let worth = |site: &Site| site.runs / (SMALL + site.defined.outline.weight) as f64;
+    sites.sort_by(|a, b| worth(b).total_cmp(&worth(a)));
     let own_size = size(func);
-    let mut growth = [FREE_GROWTH + own_size / 2, CHOSEN_GROWTH];
+    let mut growth = [FREE_GROWTH + own_size / 2, CHOSEN_GROWTH, HOT_GROWTH + own_size / 2];
     let mut budget = Budget::new(FREE_READING + READING_PER_UNIT * own_size);
     let may_recurse = cx.program.function(cx.index).is_none_or(|own| own.may_recurse);
+    let recurses_closely = cx.program.function(cx.index).is_none_or(|own| own.recurses_closely);
     // The back end has found that the estimate was wrong.
     let is_measured = cx.spares_stack && cx.target.machine.is_some();
     let frame = LazyCell::new(|| frame::estimate(func));
@@ -122,17 +149,20 @@ pub fn some(func: &mut Function, cx: &mut Context, wanted: impl Fn(Inst) -> bool
                     || body.has_loop
                     || (body.saved_words > 0 && body.saved_words > room_at(call))
             };
-            if may_recurse && (body.size > LARGE || takes_stack()) {
+            let minds_stack = if site.is_hot() { recurses_closely } else { may_recurse };
+            if minds_stack && (body.size > LARGE || takes_stack()) {
                 return Err("would enlarge a frame that may recurse");
             }
-            let growth = &mut growth[usize::from(site.is_chosen())];
+            let growth = &mut growth[site.purse()];
             *growth = growth.checked_sub(body.size).ok_or("is over the caller's budget")?;
             Ok(body)
         });
         let offset = func[call].offset;
         let how = if site.known.is_empty() { "" } else { ", specialized on its constants" };
+        let place = if site.is_hot() { " at a hot call" } else { "" };
+        let what = format_args!("inlined function {callee}{place}{how}");
         match verdict {
-            Ok(body) if cx.gate.allow(offset, format_args!("inlined function {callee}{how}")) => {
+            Ok(body) if cx.gate.allow(offset, what) => {
                 plans.insert(call, body);
             }
             Ok(_) => {}
@@ -146,7 +176,10 @@ pub fn some(func: &mut Function, cx: &mut Context, wanted: impl Fn(Inst) -> bool
 
 /// The direct calls to defined functions, but for those that hardly ever run and those in a `try`.
 fn sites<'a>(func: &Function, cx: &Context<'a>) -> Vec<Site<'a>> {
-    let loops = LazyCell::new(|| Loops::new(func, &Cfg::new(func)));
+    let cfg = LazyCell::new(|| Cfg::new(func));
+    let loops = LazyCell::new(|| Loops::new(func, &cfg));
+    let frequencies = LazyCell::new(|| Frequencies::new(func, &cfg, &loops));
+    let measured = func.measured.filter(|_| cx.options.passes.include("heat"));
     let (mut sites, specializes) = (Vec::new(), cx.options.passes.include("specialize"));
     for &block in &func.layout {
         if func[block].cold || matches!(func[block].terminator.flow, Flow::Trap(_)) {
@@ -167,7 +200,10 @@ fn sites<'a>(func: &Function, cx: &Context<'a>) -> Vec<Site<'a>> {
                 if !(specializes && (defined.is_chosen || known.iter().any(decides))) {
                     known.clear();
                 }
-                sites.push(Site { call, callee, defined, known, loop_depth: loops.depth(block) });
+                let runs = if measured.is_some() { frequencies.of(block) } else { 0.0 };
+                let heat = measured.map_or(Heat::Unknown, |it| it.heat(it.calls * runs));
+                let loop_depth = loops.depth(block);
+                sites.push(Site { call, callee, defined, known, loop_depth, heat, runs });
             }
         }
     }
@@ -177,31 +213,40 @@ fn sites<'a>(func: &Function, cx: &Context<'a>) -> Vec<Site<'a>> {
 /// Instructions, with each operand of a call and each edge of a branch as one more. Cold code
 /// counts for half, and even empty blocks for something.
 fn size(func: &Function) -> usize {
+    let sizes = func.layout.iter().map(|&b| block_size(func, b) >> usize::from(func[b].cold));
+    sizes.sum::<usize>().max(func.layout.len() / 4)
+}
+
+/// As [`Body::work`].
+fn work(func: &Function) -> Option<f64> {
+    let cfg = func.has_run().then(|| Cfg::new(func))?;
+    let frequencies = Frequencies::new(func, &cfg, &Loops::new(func, &cfg));
+    Some(func.layout.iter().map(|&b| frequencies.of(b) * block_size(func, b) as f64).sum())
+}
+
+fn block_size(func: &Function, block: Block) -> usize {
     let weight = |&inst: &Inst| match func[inst].op {
         Op::Call(_) => 2 + func[inst].args.len(),
         Op::FuelLoad | Op::FuelStore => 0,
         _ => 1,
     };
-    let blocks = func.layout.iter().map(|&block| &func[block]);
-    let sizes = blocks.map(|data| {
-        let branching = data.terminator.edges.len().saturating_sub(1);
-        (data.insts.iter().map(weight).sum::<usize>() + branching) >> usize::from(data.cold)
-    });
-    sizes.sum::<usize>().max(func.layout.len() / 4)
+    let branching = func[block].terminator.edges.len().saturating_sub(1);
+    func[block].insts.iter().map(weight).sum::<usize>() + branching
 }
 
 /// What one function may spend on its callees. It pays once for each, whoever has done the work.
 struct Budget {
     bodies: FxHashMap<Recipe, Result<Arc<Body>, Refusal>>,
-    /// The operators parsed and copied so far, and the most after which no more are. Chosen
-    /// functions have the second of each.
-    spent: [usize; 2],
-    most: [usize; 2],
+    /// The operators parsed and copied so far, and the most after which no more are. There is one
+    /// of each for each [`Site::purse`].
+    spent: [usize; 3],
+    most: [usize; 3],
 }
 
 impl Budget {
     fn new(most: usize) -> Budget {
-        Budget { bodies: FxHashMap::default(), spent: [0; 2], most: [most, CHOSEN_READING] }
+        let most = [most, CHOSEN_READING, HOT_READING];
+        Budget { bodies: FxHashMap::default(), spent: [0; 3], most }
     }
 
     /// The callee, if it is worth its size at `site`.
@@ -209,14 +254,14 @@ impl Budget {
         if !site.is_chosen() {
             if site.defined.calls_itself {
                 return Err("is recursive");
-            } else if site.defined.outline.weight > LARGE {
+            } else if site.defined.outline.weight > if site.is_hot() { 2 * HOT } else { LARGE } {
                 return Err("is too large");
             }
             cx.gate.unless_eager(site.promises())?;
         }
         let (known, is_native) = (site.known.clone(), cx.target.machine.is_some());
-        let recipe = Recipe { callee: site.callee, known, depth, is_native };
-        let kind = usize::from(site.is_chosen());
+        let recipe = Recipe { callee: site.callee, known, depth, is_native, is_hot: site.is_hot() };
+        let kind = site.purse();
         if !self.bodies.contains_key(&recipe) {
             // A few bytes can declare thousands of locals.
             let locals = site.defined.body.get_locals_reader().into_iter().flatten().flatten();
@@ -228,7 +273,7 @@ impl Budget {
             let (body, work) = cx.program.bodies.get(&recipe, || {
                 let mut inner = Budget::new(FREE_READING);
                 let body = prepare(cx, site, depth, &mut inner).map(Arc::new);
-                (body, reading + inner.spent[0] + inner.spent[1])
+                (body, reading + inner.spent.iter().sum::<usize>())
             });
             self.spent[kind] += work;
             self.bodies.insert(recipe.clone(), body);
@@ -242,7 +287,8 @@ impl Budget {
 fn prepare(cx: &Context, site: &Site, depth: u32, budget: &mut Budget) -> Result<Body, Refusal> {
     let Site { callee, defined, ref known, .. } = *site;
     let declined = |_| "is declined";
-    let mut func = parse_function(cx.module, cx.target, callee, &defined.body).map_err(declined)?;
+    let parsed = cx.program.guide.parse(cx.module, cx.target, callee, &defined.body);
+    let mut func = parsed.map_err(declined)?;
     admit(&func, cx)?;
 
     let cx = &mut Context { index: callee, gate: cx.gate.silent(), ..*cx };
@@ -256,21 +302,31 @@ fn prepare(cx: &Context, site: &Site, depth: u32, budget: &mut Budget) -> Result
     }
     cx.run("estimate", layout::estimate, &mut func).map_err(declined)?;
     let has_bound = !cx.step("bind", |cx| bind::known(&mut func, cx)).is_empty();
+    cx.run("heat", heat::run, &mut func).map_err(declined)?;
+    if site.is_hot() {
+        cx.run("bind", bind::run, &mut func).map_err(declined)?;
+    }
 
     let (mut plans, mut total) = (FxHashMap::default(), size(&func));
     let most = match (site.is_chosen(), has_bound) {
         (true, _) => CHOSEN,
+        _ if site.is_hot() => HOT,
         (_, true) => LARGE,
         _ => MEDIUM,
     };
-    for inner in if depth > 0 && total <= most { sites(&func, cx) } else { Vec::new() } {
+    let mut inner_sites = if depth > 0 && total <= most { sites(&func, cx) } else { Vec::new() };
+    inner_sites.sort_by(|a, b| b.runs.total_cmp(&a.runs));
+    for mut inner in inner_sites {
+        // The callee's own counts are of all its callers.
+        inner.heat = inner.heat.min(if site.is_hot() { Heat::Hot } else { Heat::Warm });
         let depth = if inner.is_chosen() { depth } else { depth.min(MOST_DEPTH) };
         if (inner.callee, &inner.known) != (callee, known)
             && let Ok(body) = budget.body(cx, &inner, depth - 1)
-            && total + body.size <= if body.size <= SMALL { 2 * most } else { most }
+            && total + body.size
+                <= if body.size <= SMALL && !site.is_hot() { 2 * most } else { most }
         {
             total += body.size;
-            budget.spent[usize::from(inner.is_chosen())] += body.size;
+            budget.spent[inner.purse()] += body.size;
             plans.insert(inner.call, body);
         }
     }
@@ -283,7 +339,14 @@ fn prepare(cx: &Context, site: &Site, depth: u32, budget: &mut Budget) -> Result
         return Err("never returns");
     }
     let saved_words = frame::estimate(&func).ok_or("is too large")?.saved_words;
-    Ok(Body { size: size(&func), saved_words, has_loop: has_loops(&func), has_bound, func })
+    Ok(Body {
+        size: size(&func),
+        work: work(&func),
+        saved_words,
+        has_loop: has_loops(&func),
+        has_bound,
+        func,
+    })
 }
 
 fn admit(func: &Function, cx: &Context) -> Result<(), Refusal> {

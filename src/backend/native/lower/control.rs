@@ -66,6 +66,16 @@ impl Lowering<'_> {
         }
     }
 
+    /// Marks where a block starts in the machine code, if that is to be put in order by weight.
+    pub fn tag(&mut self, block: Block) {
+        let data = &self.func[block];
+        let has_code = !data.insts.is_empty() || data.terminator.flow != Flow::Jump;
+        if self.func.traced && self.is_x86() && has_code {
+            let point = self.b.ins().sequence_point();
+            self.b.func.debug_tags.set(point, [clif::DebugTag::User(block.as_u32())]);
+        }
+    }
+
     pub fn new_block(&mut self, cold: bool) -> clif::Block {
         let block = self.b.create_block();
         if cold {

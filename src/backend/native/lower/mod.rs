@@ -104,6 +104,7 @@ pub fn lower(
             lowering.b.switch_to_block(lowered);
         }
         (lowering.cold, lowering.last_effect) = (func[block].cold, None);
+        lowering.tag(block);
         func[block].insts.iter().try_for_each(|&inst| lowering.instruction(block, inst))?;
         lowering.terminator(block)?;
     }

@@ -1,6 +1,7 @@
 //! Places the blocks and writes them out, with their traps, offsets and relocations.
 
 use super::listing::{Exit, Item, Link, Listing};
+use crate::ir::Heat;
 use cranelift_codegen::control::ControlPlane;
 use cranelift_codegen::ir::{RelSourceLoc, SourceLoc};
 use cranelift_codegen::isa::x64;
@@ -109,8 +110,11 @@ fn choose_jumps(listing: &Listing) -> Vec<Slot> {
             Exit::Branch(condition, then, otherwise) => match (is_next(then), is_next(otherwise)) {
                 (_, true) => smallvec![jump(Some(condition), then)],
                 (true, _) => smallvec![jump(Some(negated(condition)), otherwise)],
-                // A loop should close with one branch.
-                _ if otherwise <= block && then > block => {
+                // The likely way should take one branch, and a loop is likely to go on.
+                _ if !listing.blocks[block]
+                    .is_taken
+                    .unwrap_or(otherwise > block || then <= block) =>
+                {
                     smallvec![jump(Some(negated(condition)), otherwise), jump(None, then)]
                 }
                 _ => smallvec![jump(Some(condition), then), jump(None, otherwise)],
@@ -143,6 +147,7 @@ fn find_loops(listing: &Listing, slots: &mut [Slot]) {
         let back = slots[position].jumps.iter().find_map(|jump| seen[jump.to]);
         if let Some((head, start)) = back
             && head >= free_from
+            && listing.blocks[block].heat != Heat::Rare
             && offset - start <= LONGEST_LOOP
         {
             slots[head].loop_end = Some(position);

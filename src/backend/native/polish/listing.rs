@@ -1,5 +1,6 @@
 //! Machine code as a graph of blocks, and how it is read from Cranelift's bytes.
 
+use crate::ir::Heat;
 use cranelift_codegen::CompiledCode;
 use cranelift_codegen::ir::{SourceLoc, TrapCode};
 use iced_x86::{Code, ConditionCode, Decoder, DecoderOptions, FlowControl, Instruction};
@@ -53,6 +54,9 @@ impl Exit {
 pub struct Block {
     pub items: Vec<Item>,
     pub exit: Exit,
+    pub heat: Heat,
+    /// Whether its branch mostly goes to the first target, if a profile tells.
+    pub is_taken: Option<bool>,
 }
 
 pub struct Listing {
@@ -60,6 +64,8 @@ pub struct Listing {
     /// Those that are emitted. The first is the entry.
     pub order: Vec<usize>,
     pub tables: Vec<Vec<usize>>,
+    /// The offset of each block in the original.
+    pub starts: Vec<usize>,
     /// Where the original's constants start. They run to its end.
     pub constants: usize,
 }
@@ -89,6 +95,7 @@ impl Listing {
             blocks: Vec::with_capacity(targets.len()),
             order: (0..targets.len()).collect(),
             tables: Vec::new(),
+            starts: Vec::new(),
             constants: buffer.data().len(),
         };
         for (_, entries) in &tables {
@@ -153,10 +160,11 @@ impl Listing {
                 }
             };
             if let Some(exit) = exit {
-                listing.blocks.push(Block { items: std::mem::take(&mut items), exit });
+                let items = std::mem::take(&mut items);
+                listing.blocks.push(Block { items, exit, heat: Heat::Unknown, is_taken: None });
             }
         }
-        (listing.blocks.len() == targets.len()).then_some(listing)
+        (listing.blocks.len() == targets.len()).then_some(Listing { starts: targets, ..listing })
     }
 }
 

@@ -63,7 +63,7 @@ fn shorter(mut inst: Instruction) -> Option<Instruction> {
 /// After arithmetic on a register, the zero and sign flags are already those of a test of it.
 fn drop_test(blocks: &mut [Block], block: usize) {
     use {ConditionCode as Cc, Mnemonic::*};
-    let Block { items, exit: Exit::Branch(condition, then, otherwise) } = &blocks[block] else {
+    let Block { items, exit: Exit::Branch(condition, then, otherwise), .. } = &blocks[block] else {
         return;
     };
     let [.., Item { inst: arithmetic, .. }, Item { inst: test, .. }] = &items[..] else { return };
