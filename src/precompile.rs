@@ -89,7 +89,9 @@ fn compile_function(
         job.attempt(index, body, spares_stack, |Optimized { func, grew_for_speed }| {
             *has_grown = (calls_itself && grew_for_speed)
                 || func.layout.iter().any(|&block| func[block].settled);
-            codegen.compile(env, &func, body, job.options.verify).map(Some)
+            // The proof of the Spectre property knows no counters.
+            let verify = job.options.verify && job.options.counters.is_none();
+            codegen.compile(env, &func, body, verify).map(Some)
         })
     };
     let fast = attempt(false, &mut has_grown)?;

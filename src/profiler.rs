@@ -3,7 +3,7 @@
 use crate::backend::native::Loader;
 use crate::precompile::compile;
 use crate::profile::Counters;
-use crate::{Fate, Options, Passes, Profile, Report, to_binary};
+use crate::{Fate, Options, Profile, Report, to_binary};
 use anyhow::{Result, anyhow};
 use std::sync::Arc;
 use wasmparser::Parser;
@@ -52,12 +52,7 @@ impl Profiler {
         let (wasm, counters) = (to_binary(input)?, Arc::new(Counters::default()));
         let loader = Loader::of_engine(engine)?
             .map_err(|why| anyhow!("{why}, so hoist cannot compile code that counts for it"))?;
-        let options = Options {
-            passes: Passes::Only(Counters::PASSES.map(String::from).into()),
-            counters: Some(counters.clone()),
-            ..Options::default()
-        };
-        let output = compile(&loader, &wasm, &options)?;
+        let output = compile(&loader, &wasm, &counters.attach(&Options::default()))?;
         // SAFETY: hoist has just made the artifact for this engine, and its counters are never freed.
         let (module, component) = unsafe {
             match Parser::is_component(&wasm) {

@@ -10,6 +10,7 @@
 //! the text. The verb is `does`, `refuses` or `never`. The setting `wasm` stands for `hoist opt`.
 //!
 //! A line `;; options: FLAGS..` holds for the expectations after it, and the last one for the calls.
+//! Among them, `--trained` stands for a profile of one call of the export `train`.
 
 use std::fs;
 use std::iter::successors;
@@ -19,8 +20,9 @@ use std::path::Path;
 use anyhow::{Context, Error, Result, bail, ensure};
 use clap::{Parser, ValueEnum};
 use hoist::check::{Conditions, Reference, Screened, Script, Subject, Tally};
-use hoist::host::{Ending, OptimizerFlags, Setting};
-use hoist::{Options, Verdict};
+use hoist::fuzz::random_profile;
+use hoist::host::{Ending, Host, Invocation, OptimizerFlags, Program, Setting, World};
+use hoist::{Options, Profile, Profiler, Verdict};
 use wasmtime::Engine;
 
 const FOLDERS: [&str; 3] = ["tests/cases", "tests/compiled", "wat-samples"];
@@ -33,7 +35,30 @@ struct Case {
 impl Case {
     fn options(&self, more: &str) -> Options {
         let flags = self.text.lines().rev().find_map(|line| line.strip_prefix(";; options:"));
-        parse_options(&format!("{} {more}", flags.unwrap_or_default()))
+        self.parse_options(&format!("{} {more}", flags.unwrap_or_default()))
+    }
+
+    fn parse_options(&self, flags: &str) -> Options {
+        #[derive(Parser)]
+        struct Line {
+            #[arg(long)]
+            trained: bool,
+            #[command(flatten)]
+            flags: OptimizerFlags,
+        }
+        let words = ["options", "--strict", "--verify"].into_iter().chain(flags.split_whitespace());
+        let line = Line::try_parse_from(words).unwrap();
+        let mut options = line.flags.options().unwrap();
+        options.profile = line.trained.then(|| self.train().unwrap().into());
+        options
+    }
+
+    fn train(&self) -> Result<Profile> {
+        let host = Host::new(Setting::Default)?;
+        let profiler = Profiler::new(host.engine(), self.text.as_bytes(), &self.name)?;
+        let invocation = Invocation { invoke: Some("train".into()), ..Invocation::default() };
+        host.run(&Program::counting(&profiler), &invocation, World::Simulated)?;
+        Ok(profiler.profile())
     }
 
     /// Stock's compilation and the script, which stock has to run as the comments say.
@@ -87,23 +112,13 @@ fn for_each_case(mut test: impl FnMut(&Case) -> Result<()>) {
     assert!(failures.is_empty(), "{} failed:\n{}", failures.len(), failures.join("\n"));
 }
 
-fn parse_options(flags: &str) -> Options {
-    #[derive(Parser)]
-    struct Line {
-        #[command(flatten)]
-        flags: OptimizerFlags,
-    }
-    let words = ["options", "--strict", "--verify"].into_iter().chain(flags.split_whitespace());
-    Line::try_parse_from(words).unwrap().flags.options().unwrap()
-}
-
 #[test]
 fn passes_fire_and_refuse_as_expected() {
     let mut expectations = 0;
     for_each_case(|case| {
-        let mut options = parse_options("");
+        let mut options = case.parse_options("");
         for line in case.text.lines() {
-            options = line.strip_prefix(";; options:").map_or(options, parse_options);
+            options = line.strip_prefix(";; options:").map_or(options, |it| case.parse_options(it));
             options.remarks = true;
             let Some(line) = line.strip_prefix(";; expect: ") else { continue };
             let [setting, name, pass, verb, text] = Vec::from_iter(line.splitn(5, ' '))[..] else {
@@ -150,6 +165,22 @@ fn agrees_at(setting: Setting) {
             ("native", Subject::Native(case.options(""))),
             ("native, eager", Subject::Native(case.options("--eager"))),
         ] {
+            let tally = reference.pair(&subject).and_then(|pair| pair.compare_broadly(&script));
+            let tally = tally.context(name)?;
+            ensure!(tally.calls >= script.calls().len() as u64, "{name}: only {tally}");
+        }
+        Ok(())
+    });
+}
+
+fn agrees_when_counting_and_with_a_wrong_profile(setting: Setting) {
+    for_each_case(|case| {
+        let (reference, script) = case.reference(setting)?;
+        let (input, mut options) = (case.text.as_bytes(), case.options("--rewrite=all"));
+        options.profile = Some(random_profile(input, setting as u64)?.into());
+        let [wasm, native] = Subject::both(input, &options)?;
+        let counting = Subject::counting(&options);
+        for (name, subject) in [("Wasm", wasm), ("native", native), ("counting", counting)] {
             let tally = reference.pair(&subject).and_then(|pair| pair.compare_broadly(&script));
             let tally = tally.context(name)?;
             ensure!(tally.calls >= script.calls().len() as u64, "{name}: only {tally}");
@@ -223,6 +254,7 @@ at_settings! {
     agrees_at: default = Default, fuel = Fuel, epoch = Epoch, bounds = Bounds, sandbox = Sandbox,
         no_signals = NoSignals, fixed_reservation = FixedReservation, guard_only = GuardOnly,
         canonical_nans = CanonicalNans, uneven_costs = UnevenCosts;
+    agrees_when_counting_and_with_a_wrong_profile: default = Default, sandbox = Sandbox;
     runs_out_of_fuel_as_stock_does: fuel = Fuel, sandbox = Sandbox, uneven_costs = UnevenCosts;
     yields_as_stock_does: fuel = Fuel, sandbox = Sandbox;
     compiles_for_aarch64: default = Default, epoch = Epoch, sandbox = Sandbox,

@@ -7,7 +7,9 @@ use std::time::Duration;
 
 use hoist::Options;
 use hoist::check::Tally;
-use hoist::fuzz::{Campaign, FailureKind, Firings, Originals, Source, Sources, shrink, targets};
+use hoist::fuzz::{
+    Campaign, Failure, FailureKind, Firings, Originals, Source, Sources, Trial, shrink, targets,
+};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
@@ -134,6 +136,12 @@ fn damaged_ir_text_is_refused_or_reads_back() {
 }
 
 #[test]
+fn damaged_profiles_are_refused_or_read_back() {
+    let text = |case: &Vec<u8>| hoist::fuzz::random_profile(case, 0).unwrap().to_string().into();
+    survives_damage(targets::profile_text, cases().iter().map(text).collect(), 2000);
+}
+
+#[test]
 fn damaged_bodies_are_refused_or_compiled() {
     let body = |code: &str| {
         let module =
@@ -214,6 +222,25 @@ fn a_worker_that_dies_or_hangs_is_a_finding_whose_command_runs() {
             shell.args(["-c", &format!("\"$0\" {line}"), env!("CARGO_BIN_EXE_hoist")]).output();
         let output = output.unwrap();
         assert!(String::from_utf8_lossy(&output.stdout).contains("No difference"), "{output:?}");
+    }
+}
+
+#[test]
+fn a_finding_with_a_profile_or_in_counting_code_repeats() {
+    let (sources, folder) = (only(Source::Nests), tempfile::tempdir().unwrap());
+    let failure = Failure { kind: FailureKind::Difference, message: "made up".into() };
+    for (flag, counting) in [("--profile=found.wat.profile", false), ("--counting", true)] {
+        let trial = Trial { profile: !counting, counting, ..sources.seeded(0, 0).1 };
+        let text = trial.write_up(&failure, "found.wat").unwrap();
+        fs::write(folder.path().join("found.wat"), &text).unwrap();
+        if let Some((profile, path)) = trial.profile_for("found.wat").unwrap() {
+            fs::write(folder.path().join(path), profile.to_string()).unwrap();
+        }
+        let line = text.lines().find_map(|line| line.strip_prefix(";; hoist ")).unwrap();
+        let mut shell = Command::new("sh");
+        shell.args(["-c", &format!("\"$0\" {line}"), env!("CARGO_BIN_EXE_hoist")]);
+        let output = shell.current_dir(&folder).output().unwrap();
+        assert!(line.contains(flag) && output.status.success(), "{line}: {output:?}");
     }
 }
 

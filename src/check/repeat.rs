@@ -79,9 +79,10 @@ fn optimizer_flags(options: &Options) -> impl Iterator<Item = String> {
     let declared = lists
         .into_iter()
         .flat_map(|(flag, names)| names.iter().map(move |name| format!("--{flag}={name}")));
-    let profiles = options.profile.iter().flat_map(|profile| profile.sources());
+    let profiles = options.profile.iter().flat_map(|profile| &profile.sources);
     let closed = user.closed.then(|| "--closed".into());
-    [strict, verify, passes, simd, bits, eager, rewrite, limit, targets, closed]
+    let counting = options.counters.as_ref().map(|_| "--counting".into());
+    [counting, strict, verify, passes, simd, bits, eager, rewrite, limit, targets, closed]
         .into_iter()
         .flatten()
         .chain(declared)

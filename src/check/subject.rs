@@ -1,12 +1,14 @@
 //! What is compared with stock.
 
 use std::fmt;
+use std::sync::Arc;
 
 use anyhow::Result;
 use wasmtime::Engine;
 
 use super::private::expose;
 use crate::host::{BackEnd, Program, Setting};
+use crate::profile::Counters;
 use crate::{Options, Output, Report, precompile, precompile_stock, to_binary};
 
 #[derive(Clone, Debug)]
@@ -37,6 +39,11 @@ impl Subject {
     /// The outputs of both of hoist's back ends.
     pub fn both(input: &[u8], options: &Options) -> Result<[Subject; 2]> {
         Ok([Subject::rewritten(input, options)?, Subject::Native(options.clone())])
+    }
+
+    /// The code of a [`Profiler`](crate::Profiler), which keeps the promise of a native artifact.
+    pub fn counting(options: &Options) -> Subject {
+        Subject::Native(Arc::new(Counters::default()).attach(options))
     }
 
     pub fn rewritten(input: &[u8], options: &Options) -> Result<Subject> {

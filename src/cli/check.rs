@@ -19,6 +19,9 @@ pub struct Check {
     /// Wasm to compare with IN, in place of hoist's two outputs
     #[arg(conflicts_with_all = OptimizerFlags::IDS)]
     optimized: Option<PathBuf>,
+    /// Check the code that `hoist profile` runs, in place of those outputs
+    #[arg(long, conflicts_with_all = ["optimized", "profiles"])]
+    counting: bool,
     /// The arguments of a WASI command
     #[arg(last = true)]
     args: Vec<String>,
@@ -79,11 +82,12 @@ impl Check {
                 wasmparser::validate(&binary)?;
                 Ok(Subject::Wasm(binary.into()))
             })?],
+            None if self.counting => vec![Subject::counting(&options)],
             None => input.with(|wasm| Subject::both(wasm, &options))?.into(),
         };
         let mut plan = Plan::default();
         plan.declarations = options.declarations.clone();
-        let options = self.optimized.is_none().then_some(options);
+        let options = subjects[0].options().cloned();
         plan.invocation = self.access.invocation(&self.input, &self.args);
         (plan.settings, plan.calls, plan.threads) = (self.settings, self.calls, self.threads);
         (plan.rounds, plan.seed, plan.patience) = (self.rounds, self.seed, self.fuel);

@@ -103,7 +103,11 @@ impl Campaign {
         fs::create_dir_all(folder).with_context(|| format!("cannot make {}", folder.display()))?;
         let path = folder.join(format!("{seed}-{number}.wat"));
         let write = |trial: &Trial, failure: &Failure| {
-            write_atomically(&path, trial.write_up(failure, &path.to_string_lossy())?.as_bytes())
+            let file = path.to_string_lossy();
+            if let Some((profile, path)) = trial.profile_for(&file)? {
+                write_atomically(path.as_ref(), profile.to_string().as_bytes())?;
+            }
+            write_atomically(&path, trial.write_up(failure, &file)?.as_bytes())
         };
         write(&trial, &failure)?;
         let (started, first) = (Instant::now(), failure.clone());

@@ -131,6 +131,8 @@ impl Sources {
         }
         let targets = dice.weighted(&[(4, Flow), (1, Reachable), (1, Signature)]);
         let (seed, setting) = (seed as u64, setting.to_string());
+        // By now the dice may have run out.
+        let (profile, counting) = (seed % 16 >= 9, seed % 16 == 8);
         (
             source,
             Trial {
@@ -145,6 +147,8 @@ impl Sources {
                 vector_bits,
                 targets,
                 declarations,
+                profile,
+                counting,
             },
         )
     }

@@ -3,7 +3,7 @@
 use super::Trial;
 use super::tree::Tree;
 
-/// Drops the calls, flags, passes and code that `fails` does not need. `fails` answers `None` to
+/// Drops the calls, flags, profile, passes and code that `fails` does not need. `fails` answers `None` to
 /// end the search.
 pub fn shrink(trial: Trial, fails: impl FnMut(&Trial) -> Option<bool>) -> Trial {
     let mut search = Search { best: trial, fails };
@@ -23,6 +23,9 @@ impl<F: FnMut(&Trial) -> Option<bool>> Search<F> {
         // With no call at all, the checker would make some up.
         self.thin_out(|trial| &mut trial.calls, 1)?;
         self.thin_out(|trial| &mut trial.flags, 0)?;
+        if self.best.profile {
+            self.attempt(Trial { profile: false, ..self.best.clone() })?;
+        }
         self.prune()?;
         self.thin_out(|trial| &mut trial.passes, 0)?;
         Some(self.best != before)

@@ -11,7 +11,7 @@ use wasmtime::Engine;
 use super::Sources;
 use crate::host::Setting;
 use crate::ir::Function;
-use crate::{Options, Rewrite};
+use crate::{Options, Profile, Rewrite};
 
 /// The module around a function body. Only its code section is missing.
 const SURROUNDINGS: &str = r#"(module
@@ -84,5 +84,12 @@ pub fn container(wasm: &[u8]) -> bool {
     }
     let untouched = crate::optimize(wasm, &strict(Rewrite::Nothing)).expect("it is valid");
     assert_eq!(untouched.bytes, wasm);
+    true
+}
+
+/// A profile is refused, or is written so that it reads back the same.
+pub fn profile_text(bytes: &[u8]) -> bool {
+    let Ok(profile) = Profile::parse(bytes) else { return false };
+    assert_eq!(Profile::parse(profile.to_string().as_bytes()).expect("it reads back"), profile);
     true
 }

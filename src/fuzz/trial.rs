@@ -6,10 +6,10 @@ use anyhow::{Result, anyhow};
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
-use super::{Firings, tree};
+use super::{Firings, random_profile, tree};
 use crate::check::{Difference, Plan, Stage, Subject, Tally};
 use crate::host::Setting;
-use crate::{Declarations, Options, Passes, Precision, Rewrite};
+use crate::{Declarations, Options, Passes, Precision, Profile, Rewrite};
 
 /// These keep a trial to milliseconds.
 const PATIENCE: u64 = 2_000_000;
@@ -36,6 +36,10 @@ pub struct Trial {
     pub vector_bits: Option<u32>,
     pub targets: Precision,
     pub declarations: Declarations,
+    /// Whether a random profile, drawn from `seed`, guides the passes.
+    pub profile: bool,
+    /// Whether the code of a [`Profiler`](crate::Profiler) takes the place of the two outputs.
+    pub counting: bool,
 }
 
 /// What a trial that passed has tested.
@@ -85,7 +89,13 @@ impl Trial {
         let Ok(stage) = Stage::for_calls(&self.module, &plan, plan.settings[0]) else {
             return Ok(passed);
         };
-        for subject in Subject::both(&self.module, &self.options())? {
+        let mut options = self.options();
+        options.profile = self.random_profile(&self.module)?.map(Into::into);
+        let subjects = match self.counting {
+            true => vec![Subject::counting(&options)],
+            false => Subject::both(&self.module, &options)?.into(),
+        };
+        for subject in subjects {
             let (tally, report) = stage.compare(&subject)?;
             passed.tally += tally;
             if tally.calls > 0 {
@@ -93,6 +103,17 @@ impl Trial {
             }
         }
         Ok(passed)
+    }
+
+    fn random_profile(&self, module: &[u8]) -> Result<Option<Profile>> {
+        self.profile.then(|| random_profile(module, self.seed)).transpose()
+    }
+
+    /// The profile that the command of [`write_up`](Self::write_up) needs, and the name of its file.
+    /// It is for the text, whose binary form can differ from the module.
+    pub fn profile_for(&self, file: &str) -> Result<Option<(Profile, String)>> {
+        let profile = self.random_profile(tree::print(&self.module)?.as_bytes())?;
+        Ok(profile.map(|profile| (profile, format!("{file}.profile"))))
     }
 
     fn plan(&self) -> Result<Plan> {
@@ -137,7 +158,14 @@ impl Trial {
 
     /// The text of the module, under comments on how it fails and on how to repeat that from `file`.
     pub fn write_up(&self, failure: &Failure, file: &str) -> Result<String> {
-        let command = self.plan()?.command_line(&[file], Some(&self.options()));
+        let mut options = self.options();
+        if let Some((mut profile, path)) = self.profile_for(file)? {
+            profile.sources.push(path);
+            options.profile = Some(profile.into());
+        }
+        let counting = self.counting.then(|| Subject::counting(&options));
+        let options = counting.as_ref().and_then(Subject::options).unwrap_or(&options);
+        let command = self.plan()?.command_line(&[file], Some(options));
         let comments = format!("{failure}\n{command}");
         let comments: String = comments.lines().map(|line| format!(";; {line}\n")).collect();
         Ok(comments + &tree::print(&self.module)?)

@@ -21,7 +21,6 @@ pub struct Guess {
     /// It may have become an alias, or garbage.
     pub value: Value,
     pub usual: Const,
-    pub share: f64,
 }
 
 /// How often an edge is taken, compared with the others of its terminator.

@@ -1,7 +1,7 @@
 //! The pipeline, as a table.
 
 use super::cleanup::{cases, dead_code, defer, flow, forward, objects, partial, simplify, unions};
-use super::loops::{canonical, hoist, peel, reciprocal, repeat, rotate, sink, unswitch};
+use super::loops::{assume, canonical, hoist, peel, reciprocal, repeat, rotate, sink, unswitch};
 use super::machine::{
     bounds, charges, divide, epochs, meters, polls, schedule, shape, signatures, split,
 };
@@ -22,6 +22,8 @@ enum When {
     Looping,
     /// Those that have a loop, for a target that has vectors.
     Vectors,
+    /// Those that have a loop, and usual values from a profile.
+    Guessed,
     /// Those in which the row before has added blocks.
     Again,
     /// Those for a native target.
@@ -68,6 +70,7 @@ const PIPELINE: &[(&str, Run, When, Form)] = &[
     ("rotate",    rotate::run,      Looping,  Any),
     ("flow",      flow::run,        Looping,  Any),
     ("heat",      heat::run,        Always,   Any),
+    ("assume",    assume::run,      Guessed,  CanonicalLoops),
     ("reciprocal", reciprocal::run, NativeLooping, CanonicalLoops),
     ("unswitch",  unswitch::run,    Looping,  CanonicalLoops),
     ("unswitch",  unswitch::run,    Again,    CanonicalLoops),
@@ -158,6 +161,7 @@ pub fn run_pipeline(func: &mut Function, cx: &mut Context, options: &Options) ->
             Always | Required => true,
             Looping => has_loops(),
             Vectors => has_loops() && cx.target.vectors.is_some(),
+            Guessed => !func.guesses.is_empty() && has_loops(),
             Again => has_grown,
             Native | Lowering => is_native,
             NativeLooping => is_native && has_loops(),

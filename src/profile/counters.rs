@@ -7,15 +7,15 @@
 
 use super::sites::{Probe, parse_with_sites};
 use super::{Counts, FunctionId, Kind, Profile, Site, Tally};
-use crate::Declined;
 use crate::ir::{
     Access, AccessKind, Addressing, Block, Builder, Cmp, Edge, Function, IntOp, ModuleInfo, Op,
     Terminator, Type, Value, Width,
 };
 use crate::target::Target;
+use crate::{Declined, Options, Passes};
 use std::collections::BTreeMap;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
 use wasmparser::FunctionBody;
 
 /// How many slots of one indirect call can be told apart. A power of two.
@@ -79,7 +79,7 @@ impl Shape {
 
 impl Counters {
     /// The only optional passes that may run on counting code. None of them looks at an access.
-    pub const PASSES: [&str; 10] = [
+    const PASSES: [&str; 10] = [
         "thread",
         "flow",
         "dead-code",
@@ -91,6 +91,13 @@ impl Counters {
         "layout",
         "polish",
     ];
+
+    /// `options`, changed so that native code counts here.
+    pub fn attach(self: &Arc<Self>, options: &Options) -> Options {
+        let passes = Self::PASSES.into_iter().filter(|name| options.passes.include(name));
+        let passes = Passes::Only(passes.map(String::from).collect());
+        Options { passes, profile: None, counters: Some(self.clone()), ..options.clone() }
+    }
 
     /// As [`parse_function`](crate::parse::parse_function), for a native target, with counting.
     pub fn parse(

@@ -160,7 +160,7 @@ fn apply(func: &mut Function, probe: Probe, tally: &Tally) {
                 && share >= NEARLY_ALWAYS
             {
                 let usual = Const::from_bits(func.ty(value), bits.into());
-                func.guesses.push(Guess { at: func[header].offset, value, usual, share });
+                func.guesses.push(Guess { at: func[header].offset, value, usual });
             }
         }
         // `bind` asks for these.

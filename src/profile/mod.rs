@@ -12,6 +12,8 @@ mod text;
 #[cfg(feature = "native")]
 pub(crate) use counters::Counters;
 pub use guide::Guide;
+#[cfg(feature = "cli")]
+pub(crate) use sites::{Probe, parse_with_sites};
 
 use anyhow::{Context, Result, ensure};
 use sha2::{Digest, Sha256};
@@ -27,7 +29,7 @@ pub struct Profile {
     digest: [u8; 32],
     name: String,
     /// The files that it was read from.
-    sources: Vec<String>,
+    pub(crate) sources: Vec<String>,
     /// The functions that were called.
     pub(crate) functions: BTreeMap<FunctionId, Counts>,
     /// Those that could not be watched. Any other was not called.
@@ -151,16 +153,6 @@ impl Profile {
             hex(&digest[..SHOWN])
         );
         Ok(())
-    }
-
-    /// How many functions were called.
-    pub fn functions_called(&self) -> usize {
-        self.functions.len()
-    }
-
-    #[cfg(feature = "cli")]
-    pub(crate) fn sources(&self) -> &[String] {
-        &self.sources
     }
 
     fn origin(&self) -> String {

@@ -37,7 +37,7 @@ pub enum Probe {
     },
 }
 
-/// The sites of one block's calls are in order.
+/// The sites of loops come first, and those of one block's calls are in order.
 pub fn parse_with_sites(
     module: &ModuleInfo,
     target: &Target,
@@ -50,6 +50,11 @@ pub fn parse_with_sites(
     let start = body.range().start as u32;
     let mut add =
         |offset: u32, kind, probe| sites.push((Site { offset: offset - start, kind }, probe));
+    // The parser enters each loop by one jump.
+    let entry = |header| cfg.incoming(header)[0].from;
+    for header in loops.all().map(|this| loops.header(this)) {
+        add(func[header].offset, Kind::Loop, Probe::Loop { entry: entry(header), header });
+    }
     for &block in cfg.order() {
         let (insts, terminator) = (&func[block].insts, &func[block].terminator);
         let tail_call = match terminator.flow {
@@ -79,11 +84,6 @@ pub fn parse_with_sites(
             }
             _ => {}
         }
-    }
-    // The parser enters each loop by one jump.
-    let entry = |header| cfg.incoming(header)[0].from;
-    for header in loops.all().map(|this| loops.header(this)) {
-        add(func[header].offset, Kind::Loop, Probe::Loop { entry: entry(header), header });
     }
     for (this, local, value) in invariants(&func, &loops, &reads) {
         let header = loops.header(this);

@@ -3,7 +3,7 @@
 use std::num::NonZeroU32;
 use std::sync::Arc;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use hoist::host::{BackEnd, Program, Setting};
 use hoist::{Options, Profiler};
 
@@ -28,6 +28,7 @@ fn race(entry: &Entry, column: Column, flags: &Flags) -> Result<Vec<f64>> {
     let ((host, wasm), mut plain) = (column.load(entry)?, flags.optimizer.options()?);
     plain.strict = true;
     let profiler = Profiler::new(host.engine(), &wasm, &entry.name)?;
+    ensure!(profiler.report().notices.is_empty(), "{}", profiler.report().notices.join("; "));
     let counting = Program::counting(&profiler);
     entry.train(&host, &counting)?;
     let mut guided = plain.clone();

@@ -1,5 +1,6 @@
 //! Passes that give loops their shape, and move work out of them.
 
+pub mod assume;
 pub mod body;
 pub mod canonical;
 pub mod fork;

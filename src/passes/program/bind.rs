@@ -31,7 +31,7 @@ const VALUES_PER_GUARD: usize = 32;
 /// A slot that a profile has seen is tested if it has this share of the calls, and if all such
 /// slots together have this other share.
 const SEEN_SHARE: f64 = 0.1;
-const ALL_SEEN_SHARE: f64 = 0.6;
+const ALL_SEEN_SHARE: f64 = 0.7;
 
 struct Guards<'a> {
     /// Slots in the order of their tests, each with its function. For a switch they rise.
