@@ -10,7 +10,7 @@ use crate::passes::{Context, Outcome};
 /// The most runs of neighbouring cases with one edge.
 const MOST_RUNS: usize = 6;
 /// A case is tested first if it has this share of the runs that come so far.
-const HOT_SHARE: f64 = 0.5;
+const HOT_SHARE: f64 = 0.4;
 const MOST_HOT_CASES: usize = 3;
 
 /// Neighbouring cases with one edge, whose weight is their part of that edge's.

@@ -1,6 +1,6 @@
 //! Places the blocks and writes them out, with their traps, offsets and relocations.
 
-use super::listing::{Exit, Item, Link, Listing};
+use super::listing::{Block, Exit, Item, Link, Listing};
 use crate::ir::Heat;
 use cranelift_codegen::control::ControlPlane;
 use cranelift_codegen::ir::{RelSourceLoc, SourceLoc};
@@ -15,6 +15,8 @@ type Buffer = MachBufferFinalized<Final>;
 const LINE: usize = 64;
 /// A longer loop gains too little from alignment.
 const LONGEST_LOOP: usize = 4 * LINE;
+/// With a profile, so does one whose start is reached from its end in less than this share of runs.
+const LEAST_REPEATS: f64 = 0.7;
 /// After this many rounds of lengthening the jumps that do not reach, all are made long.
 const MOST_ROUNDS: usize = 12;
 const BREAKPOINT: u8 = 0xcc;
@@ -111,9 +113,9 @@ fn choose_jumps(listing: &Listing) -> Vec<Slot> {
                 (_, true) => smallvec![jump(Some(condition), then)],
                 (true, _) => smallvec![jump(Some(negated(condition)), otherwise)],
                 // The likely way should take one branch, and a loop is likely to go on.
-                _ if !listing.blocks[block]
-                    .is_taken
-                    .unwrap_or(otherwise > block || then <= block) =>
+                _ if listing.blocks[block]
+                    .chance
+                    .map_or(otherwise <= block && then > block, |it| it < 0.5) =>
                 {
                     smallvec![jump(Some(negated(condition)), otherwise), jump(None, then)]
                 }
@@ -147,13 +149,28 @@ fn find_loops(listing: &Listing, slots: &mut [Slot]) {
         let back = slots[position].jumps.iter().find_map(|jump| seen[jump.to]);
         if let Some((head, start)) = back
             && head >= free_from
-            && listing.blocks[block].heat != Heat::Rare
+            && goes_round(listing, block, listing.order[head])
             && offset - start <= LONGEST_LOOP
         {
             slots[head].loop_end = Some(position);
             free_from = position + 1;
         }
     }
+}
+
+/// Whether a profile, if there is one, shows that enough of the runs of `head` come back from `last`
+/// to pay for running through padding.
+fn goes_round(listing: &Listing, last: usize, head: usize) -> bool {
+    let Block { exit, runs, chance, heat, .. } = listing.blocks[last];
+    let (Some(runs), Some(chance), Some(all)) = (runs, chance, listing.blocks[head].runs) else {
+        return true;
+    };
+    let share = match exit {
+        Exit::Branch(_, then, _) if then == head => chance,
+        Exit::Branch(..) => 1.0 - chance,
+        _ => 1.0,
+    };
+    heat != Heat::Rare && runs * share >= LEAST_REPEATS * all
 }
 
 /// Gives the offset of each block, and the end of the last. Jumps start short and only grow.

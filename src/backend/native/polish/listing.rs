@@ -55,8 +55,10 @@ pub struct Block {
     pub items: Vec<Item>,
     pub exit: Exit,
     pub heat: Heat,
-    /// Whether its branch mostly goes to the first target, if a profile tells.
-    pub is_taken: Option<bool>,
+    /// How often it runs in a call, if a profile tells.
+    pub runs: Option<f64>,
+    /// The same for the share of those runs in which its branch goes to the first target.
+    pub chance: Option<f64>,
 }
 
 pub struct Listing {
@@ -161,7 +163,13 @@ impl Listing {
             };
             if let Some(exit) = exit {
                 let items = std::mem::take(&mut items);
-                listing.blocks.push(Block { items, exit, heat: Heat::Unknown, is_taken: None });
+                listing.blocks.push(Block {
+                    items,
+                    exit,
+                    heat: Heat::Unknown,
+                    runs: None,
+                    chance: None,
+                });
             }
         }
         (listing.blocks.len() == targets.len()).then_some(Listing { starts: targets, ..listing })

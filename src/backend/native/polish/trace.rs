@@ -12,11 +12,14 @@ use cranelift_codegen::ir::DebugTag;
 use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
 use std::cmp::Reverse;
+use std::ops::RangeInclusive;
 
 /// How many jumps are followed to see where an edge leads.
 const MOST_HOPS: usize = 4;
 /// The chance of a branch that stands for none in the IR, such as the test before a trap.
 const UNKNOWN_CHANCE: f64 = 1e-4;
+/// The most blocks that Cranelift makes of one instruction, such as the minimum of two floats.
+const LONGEST_SEQUENCE: usize = 8;
 /// Falling through saves a whole instruction where it takes the place of a jump.
 const JUMP_BONUS: f64 = 1.25;
 /// Settles ties for the order that there is.
@@ -40,12 +43,13 @@ pub fn run(listing: &mut Listing, func: &Function, code: &CompiledCode) {
     let Some(measured) = func.measured else { return };
     let (cfg, tags) = (Cfg::new(func), &tags(listing, code));
     let frequencies = Frequencies::new(func, &cfg, &Loops::new(func, &cfg));
-    let (runs, chances) = Weigher { listing, func, tags, frequencies }.weigh();
+    let Weights { runs, chances, sequences } = Weigher { listing, func, tags, frequencies }.weigh();
     for (block, &runs) in listing.blocks.iter_mut().zip(&runs) {
-        block.heat = measured.heat(measured.calls * runs);
+        (block.heat, block.runs) = (measured.heat(measured.calls * runs), Some(runs));
     }
 
-    let mut edges = Vec::new();
+    let pairs = sequences.into_iter().flat_map(|positions| listing.order[positions].windows(2));
+    let mut edges = Vec::from_iter(pairs.map(|pair| (f64::INFINITY, pair[0], pair[1])));
     for &from in &listing.order {
         let mut add = |to: usize, share: f64| {
             let weight = runs[from] * share * if to == from + 1 { STAY_BONUS } else { 1.0 };
@@ -65,7 +69,7 @@ pub fn run(listing: &mut Listing, func: &Function, code: &CompiledCode) {
     edges.sort_by(|a, b| b.0.total_cmp(&a.0));
     listing.order = chain(listing, &edges);
     for (block, chance) in listing.blocks.iter_mut().zip(chances) {
-        block.is_taken = Some(chance > 0.5);
+        block.chance = Some(chance);
     }
 }
 
@@ -90,6 +94,15 @@ fn chain(listing: &Listing, edges: &[(f64, usize, usize)]) -> Vec<usize> {
     heads.into_iter().flat_map(members).collect()
 }
 
+struct Weights {
+    /// For each block, its runs in a call and the chance that its branch is taken.
+    runs: Vec<f64>,
+    chances: Vec<f64>,
+    /// Positions in the order that stand for one instruction. Nothing is known of their branches, so
+    /// they stay as they are.
+    sequences: Vec<RangeInclusive<usize>>,
+}
+
 struct Weigher<'a> {
     listing: &'a Listing,
     func: &'a Function,
@@ -98,17 +111,16 @@ struct Weigher<'a> {
 }
 
 impl Weigher<'_> {
-    /// For each block, its runs in a call and the chance that its branch is taken.
-    fn weigh(&self) -> (Vec<f64>, Vec<f64>) {
+    fn weigh(&self) -> Weights {
         let Listing { blocks, order, tables, .. } = self.listing;
         let (mut runs, mut chances) = (vec![0.0; blocks.len()], vec![0.0; blocks.len()]);
         // A block with no tag goes on with the work of the block before it, or is on an edge.
-        let mut owners = vec![None; blocks.len()];
+        let (mut owners, mut sequences) = (vec![None; blocks.len()], Vec::new());
         runs[0] = 1.0;
         for &case in tables.iter().flatten() {
             runs[case] = self.tags_at(case).last().map_or(0.0, |&it| self.frequencies.of(it));
         }
-        for &block in order {
+        for (position, &block) in order.iter().enumerate() {
             if let Some(&owner) = self.tags[block].last() {
                 (owners[block], runs[block]) = (Some(owner), self.frequencies.of(owner));
             }
@@ -123,14 +135,28 @@ impl Weigher<'_> {
                 Exit::Jump(to) => pass(to, 1.0),
                 Exit::Branch(_, then, otherwise) => {
                     let chance = owner.and_then(|owner| self.chance(owner, [then, otherwise]));
-                    chances[block] = chance.unwrap_or(UNKNOWN_CHANCE);
+                    chances[block] = chance.unwrap_or_else(|| {
+                        let end = self.end_of_sequence(position, then);
+                        sequences.extend(end.map(|end| position..=end));
+                        if end.is_some() { 0.5 } else { UNKNOWN_CHANCE }
+                    });
                     pass(then, chances[block]);
                     pass(otherwise, 1.0 - chances[block]);
                 }
                 Exit::Table | Exit::Leave => {}
             }
         }
-        (runs, chances)
+        Weights { runs, chances, sequences }
+    }
+
+    /// The position of `target`, if the branch at `position` only skips part of an instruction.
+    fn end_of_sequence(&self, position: usize, target: usize) -> Option<usize> {
+        let Listing { blocks, order, .. } = self.listing;
+        let later = (position + 1..order.len()).take(LONGEST_SEQUENCE);
+        let is_inside =
+            |block: usize| self.tags[block].is_empty() && blocks[block].exit != Exit::Leave;
+        let end = { later }.find(|&at| order[at] == target || !is_inside(order[at]));
+        end.filter(|&at| order[at] == target)
     }
 
     /// The first tags that jumps lead to from `block`.
