@@ -84,7 +84,7 @@ impl Body<'_, '_> {
         format!("({operator} {} {})", self.value(ty, depth), self.value(ty, depth))
     }
 
-    fn division(&mut self) -> &'static str {
+    pub(super) fn division(&mut self) -> &'static str {
         self.dice.word("div_u div_s rem_u rem_s")
     }
 

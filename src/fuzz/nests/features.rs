@@ -111,7 +111,8 @@ impl Body<'_, '_> {
             return self.store();
         }
         let (value, variable) = (self.value(Ty::I32, 1), self.variable(Ty::I32));
-        let work = match self.dice.below(6) {
+        let work = match self.dice.below(7) {
+            6 => return format!("(local.set {variable} (struct.get $link 0 (ref.cast (ref $link) (local.get $object))))"),
             0 => return format!("(local.set $object (struct.new $cell {value}))"),
             1 => return format!("(local.set $object (struct.new $link {value} (local.get $object)))"),
             2 => format!("{value} (struct.set $cell 0)"),

@@ -11,6 +11,7 @@ mod accesses;
 mod calls;
 mod expressions;
 mod features;
+mod invariants;
 mod loops;
 mod statements;
 mod sweeps;

@@ -18,6 +18,10 @@ const KINDS: &[(usize, usize, Statement)] = &[
     (1, 6, |body, depth| body.switch(depth)),
     (2, 3, |body, _| body.leave()),
     (2, 3, |body, _| body.counted_exit()),
+    (2, 5, |body, _| body.own_check()),
+    (2, 5, |body, depth| body.option(depth)),
+    (2, 6, |body, _| body.divide_by_invariant()),
+    (2, 10, |body, _| body.call_invariant()),
     (1, 8, |body, _| body.skip_ahead()),
     (2, 4, |body, _| body.rarely(Body::call_host)),
     (2, 6, |body, _| body.rarely(Body::call)),
@@ -94,7 +98,7 @@ impl Body<'_, '_> {
     }
 
     /// Leaves by a branch, or as a panic does.
-    fn leave_if(&mut self, condition: &str) -> String {
+    pub(super) fn leave_if(&mut self, condition: &str) -> String {
         match self.dice.below(4) {
             0..3 => format!("(br_if {} {condition})", self.label()),
             _ => format!("(if {condition} (then {} unreachable))", self.set_global()),

@@ -18,15 +18,19 @@ pub fn run(func: &mut Function, cx: &mut Context) -> Outcome {
         return Ok(());
     }
     let mut cfg = Cfg::new(func);
-    let sweeps = (0..MOST_SWEEPS).take_while(|_| propagate_params(func, &cfg, &mut cx.gate));
-    if sweeps.count() > 0 {
-        func.resolve_aliases();
-    }
+    drop_constant_params(func, &cfg, &mut cx.gate);
     if skip_empty_blocks(func, &cfg, cx) {
         cfg = drop_unreachable(func);
     }
     join_blocks(func, &cfg, &mut cx.gate);
     Ok(())
+}
+
+/// Replaces each parameter that only ever gets one value.
+pub fn drop_constant_params(func: &mut Function, cfg: &Cfg, gate: &mut Gate) {
+    if (0..MOST_SWEEPS).take_while(|_| propagate_params(func, cfg, gate)).count() > 0 {
+        func.resolve_aliases();
+    }
 }
 
 fn propagate_params(func: &mut Function, cfg: &Cfg, gate: &mut Gate) -> bool {

@@ -11,6 +11,7 @@
 
 use crate::analysis::{Cfg, Dominators, EdgeId, Loop, Loops};
 use crate::ir::{Block, Def, Flow, Function, Value};
+use crate::passes::cleanup::flow;
 use crate::passes::edit::{Editor, edges_from, forwarder, split_edge};
 use crate::passes::{Context, Outcome};
 use anyhow::{Result, ensure};
@@ -21,14 +22,14 @@ const MOST_BLOCKS: usize = 128;
 /// The most edges that may leave one of its blocks.
 const MOST_EDGES: usize = 16;
 
-pub fn run(func: &mut Function, _: &mut Context) -> Outcome {
+pub fn run(func: &mut Function, cx: &mut Context) -> Outcome {
     let cfg = Cfg::new(func);
     let loops = Loops::new(func, &cfg);
     let nests = Nests::new(func, &loops);
     if loops.all().all(|this| !nests.is_small(this)) {
         return Ok(());
     }
-    let mut editor = Editor::default();
+    let (mut editor, mut has_merged_entries) = (Editor::default(), false);
     let mut funnel = |func: &mut Function, edges: &[EdgeId], in_front: bool| {
         let to = func[edges[0]].to;
         // With one edge, the loop gets that edge's own arguments, and analyses see what they are.
@@ -43,6 +44,7 @@ pub fn run(func: &mut Function, _: &mut Context) -> Outcome {
     // An edge can leave one loop and enter or continue another, so exits are a step of their own.
     for this in loops.all().filter(|&this| nests.is_small(this)) {
         let (entries, back_edges) = cfg.entries_and_back_edges(loops.header(this));
+        has_merged_entries |= entries.len() > 1;
         if !is_lone_jump(func, entries) {
             funnel(func, entries, true);
         }
@@ -51,6 +53,10 @@ pub fn run(func: &mut Function, _: &mut Context) -> Outcome {
         }
     }
     editor.finish(func)?;
+    if has_merged_entries {
+        // What differed only from one entry to another is now an invariant.
+        flow::drop_constant_params(func, &Cfg::new(func), &mut cx.gate.silent());
+    }
     separate_exits(func)?;
     close_exits(func)
 }

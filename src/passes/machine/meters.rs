@@ -48,19 +48,20 @@ fn find_row(func: &Function, block: Block) -> Option<(Range<usize>, u64)> {
             && is_bounded(charge(func, func[inst].args[0]).map_or(func[inst].args[0], |sum| sum.0))
     };
     (0..insts.len()).filter(|&at| starts_row(insts[at])).find_map(|first| {
-        let (mut counter, mut charged, mut row) = (func[insts[first]].result(), 0, None);
-        let mut last = first;
+        // The values of the counter since the last check, each with all that has been charged.
+        let mut counters = vec![(func[insts[first]].result(), 0)];
+        let (mut last, mut row) = (first, None);
         for (at, data) in insts.iter().map(|&inst| &func[inst]).enumerate().skip(first + 1) {
+            let charged = |value| counters.iter().find(|it| it.0 == value).map(|it| it.1);
             if at - last > LONGEST_GAP || matches!(data.op, Op::Call(_) | Op::Catch(_)) {
                 break;
-            } else if data.op == Op::FuelCheck && data.args[0] == counter {
-                (counter, last, row) = (data.result(), at, Some((first..at + 1, charged)));
             } else if data.op == Op::FuelCheck {
-                break;
-            } else if let Some((_, cost)) =
-                data.results().find_map(|sum| charge(func, sum)).filter(|sum| sum.0 == counter)
+                let Some(total) = charged(data.args[0]) else { break };
+                (counters, last, row) = (vec![(data.result(), total)], at, Some((first..at + 1, total)));
+            } else if let Some((from, cost)) = data.results().find_map(|sum| charge(func, sum))
+                && let Some(before) = charged(from)
             {
-                (counter, charged) = (data.result(), charged + cost);
+                counters.push((data.result(), before + cost));
             }
         }
         row

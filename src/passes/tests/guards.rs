@@ -10,8 +10,8 @@ use crate::Verdict;
 use crate::ir::{Cmp, Function, NARROW_BITS, Op, Width};
 use std::ops::Range;
 
-const NARROW: Range<u64> = 0..32;
-const WIDE: Range<u64> = 0..1024;
+pub const NARROW: Range<u64> = 0..32;
+pub const WIDE: Range<u64> = 0..1024;
 /// A memory is no longer than a narrow index can reach.
 const LENGTHS: Range<u64> = 0..33;
 /// Enough for a counter to go all the way round, and for a fast copy to be entered again.
@@ -19,10 +19,12 @@ const EVENTS: usize = 48;
 
 /// Compares over all `arguments` and `lengths`, and says whether the loop was versioned.
 fn agrees(text: &str, arguments: &[Range<u64>], lengths: Range<u64>) -> bool {
-    agrees_in(|_| true, text, arguments, lengths)
+    agrees_in("version", |_| true, text, arguments, lengths)
 }
 
-fn agrees_in(
+/// The same for any pass, and for the events that it has to keep.
+pub fn agrees_in(
+    pass: &str,
     counts: fn(&Event) -> bool,
     text: &str,
     arguments: &[Range<u64>],
@@ -30,7 +32,7 @@ fn agrees_in(
 ) -> bool {
     NARROW_BITS.set(5);
     let original: Function = text.parse().unwrap();
-    let (versioned, remarks) = transform(&original, "version", &sandbox(0));
+    let (versioned, remarks) = transform(&original, pass, &sandbox(0));
     let mut args: Vec<u64> = arguments.iter().map(|range| range.start).collect();
     loop {
         for length in lengths.clone() {
@@ -45,11 +47,11 @@ fn agrees_in(
         args[slot] += 1;
         (0..slot).for_each(|lower| args[lower] = arguments[lower].start);
     }
-    remarks.iter().any(|remark| (remark.pass, remark.verdict) == ("version", Verdict::Done))
+    remarks.iter().any(|remark| (remark.pass, remark.verdict) == (pass, Verdict::Done))
 }
 
 /// A loop that tests a counter. The load marks each iteration, and has no pattern.
-fn counting(cmp: Cmp, step: &str, tested: &str) -> String {
+pub fn counting(cmp: Cmp, step: &str, tested: &str) -> String {
     let cmp = Op::Compare(cmp, Width::W32).mnemonic();
     format!(
         "returns i32
@@ -78,6 +80,54 @@ fn exits_with_constant_steps() {
 fn exits_with_variable_steps() {
     for &cmp in Cmp::ALL {
         assert!(agrees(&counting(cmp, "vstep", "vbound, vi"), &[NARROW, NARROW, NARROW], 32..33));
+    }
+}
+
+/// Says whether every exit was counted.
+fn counts_exits(text: &str, arguments: &[Range<u64>]) -> bool {
+    let is_versioned = agrees(text, arguments, 32..33);
+    let (_, remarks) = transform(&text.parse().unwrap(), "version", &sandbox(0));
+    let says = |text| remarks.iter().any(|remark| remark.message.contains(text));
+    is_versioned && says("exits counted") && !says("checks left")
+}
+
+/// A loop with two counters, whose only way out is a check that `lines` make.
+fn checking(steps: [u64; 2], lines: &str) -> String {
+    let [first, second] = steps;
+    format!(
+        "returns i32
+        b0(va:i32, vb:i32, vc:i32):
+            jump b1(va, vb)
+        b1(vi:i32, vj:i32):
+            vzero:i32 = i32.xor vi, vi
+            vmark:i32 = i32.load vzero
+            vk:i32 = i32.add vi, {first}:i32
+            vl:i32 = i32.add vj, {second}:i32
+            {lines}
+            branch vfails, b2, b1(vk, vl)
+        b2 cold:
+            return vk"
+    )
+}
+
+#[test]
+fn exits_between_two_counters() {
+    let steps = [1, 2, 7, 25, 30, 31];
+    for &cmp in Cmp::ALL.iter().filter(|cmp| !matches!(cmp, Cmp::Eq | Cmp::Ne)) {
+        let test = format!("vfails:i32 = {} vi, vl", Op::Compare(cmp, Width::W32).mnemonic());
+        for steps in steps.iter().flat_map(|&first| steps.map(|second| [first, second])) {
+            assert!(counts_exits(&checking(steps, &test), &[NARROW, NARROW, 0..1]));
+        }
+    }
+}
+
+#[test]
+fn joined_checks() {
+    let either = "vp:i32 = i32.ge_u vi, vc\nvq:i32 = i32.lt_s vj, vi\nvfails:i32 = i32.or vp, vq";
+    let overflow = "vsum:i32 = i32.add vi, vc\nvp:i32 = i32.lt_s vc, 0:i32
+        vq:i32 = i32.lt_s vsum, vi\nvfails:i32 = i32.xor vp, vq";
+    for (lines, steps) in [(either, [1, 31]), (overflow, [1, 1]), (overflow, [29, 1])] {
+        assert!(counts_exits(&checking(steps, lines), &[NARROW, NARROW, NARROW]));
     }
 }
 
@@ -126,7 +176,7 @@ fn cells() {
                 return"
         );
         let is_no_load = |event: &Event| !matches!(event, Event::Load(_));
-        assert!(agrees_in(is_no_load, &text, &[NARROW, NARROW, 9..14], 20..33));
+        assert!(agrees_in("version", is_no_load, &text, &[NARROW, NARROW, 9..14], 20..33));
     }
 }
 

@@ -101,6 +101,6 @@ pub fn run(func: &Function, args: &[u64], length: u64, most: usize) -> Vec<Event
 }
 
 fn multiply_high(signed: bool, a: u64, b: u64) -> u64 {
-    let widen = |x: u64| if signed { x.cast_signed() as u128 } else { x.into() };
-    (widen(a).wrapping_mul(widen(b)) >> 64) as u64
+    let widen = |x: u64| if signed { Width::W64.signed(x) as u128 } else { x.into() };
+    (widen(a).wrapping_mul(widen(b)) >> Width::W64.bits()) as u64
 }

@@ -4,6 +4,7 @@ mod arithmetic;
 mod files;
 mod guards;
 mod interpreter;
+mod loops;
 
 use super::{Context, Gate, run_pipeline};
 use crate::ir::{Function, ModuleInfo};

@@ -50,6 +50,7 @@ pub fn weigh(plan: &mut Plan, func: &Function, target: &Target) -> Result<(), &'
     };
     let has_own_checks = plan.exits.len() > 1;
     if !(drops_checks || has_own_checks || plan.polls.fuel.is_some() || plan.polls.epoch)
+        && target.machine.is_some()
         && waits_for_memory()
     {
         return Err("the loop has no checks to lose, and addresses with no pattern");

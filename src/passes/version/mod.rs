@@ -131,6 +131,9 @@ impl Site<'_> {
     fn plan(self, presumes_steady: bool) -> Result<Plan, Refusal> {
         let Site { func, cfg, loops, layouts, this, .. } = self;
         let mut plan = Plan::new(func, cfg, loops.own_blocks(this), layouts, presumes_steady)?;
+        if plan.only_counts(func) {
+            return Err("the loop only counts, which needs no copy");
+        }
         plan.share_function_with(self.leaves);
         Ok(plan)
     }

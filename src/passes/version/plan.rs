@@ -157,6 +157,14 @@ impl Plan {
         Ok(())
     }
 
+    /// Whether `counters` is likely to do away with the loop.
+    pub fn only_counts(&self, func: &Function) -> bool {
+        let is_counter = |&param: &Value| matches!(self.induction.atom(param), Atom::Counter { .. });
+        self.region.slow.len() == 1
+            && self.region.insts(func).all(|inst| func.effects(inst).is_removable())
+            && func[self.region.header()].params.iter().all(is_counter)
+    }
+
     pub fn share_function_with(&mut self, leaves: usize) {
         self.largest_round = match self.is_hot {
             true => 2 * LARGEST_ROUND,
