@@ -32,3 +32,30 @@ pub unsafe fn look_up(keys: *const u8, count: usize, table: *const u16, length: 
     let (keys, table) = unsafe { (from_raw_parts(keys, count), from_raw_parts(table, length)) };
     keys.iter().fold(0, |sum, &key| sum.rotate_left(1) ^ u32::from(table[usize::from(key)]))
 }
+
+//; call: reverse 8192 300 10 290
+//; call: reverse 8192 200 10 290
+//;   traps: UnreachableCodeReached
+//; expect: sandbox reverse vectorize does 3 exits counted
+//; expect: sandbox reverse vectorize never checks left
+#[unsafe(no_mangle)]
+pub unsafe fn reverse(start: *mut u8, length: usize, mut low: usize, mut high: usize) {
+    let bytes = unsafe { from_raw_parts_mut(start, length) };
+    while low < high {
+        bytes.swap(low, high);
+        (low, high) = (low + 1, high - 1);
+    }
+}
+
+//; call: shifted 8192 200 5 -2
+//; call: shifted 8192 200 2147483500 7
+//;   traps: UnreachableCodeReached
+//; expect: sandbox shifted vectorize does exits counted
+//; expect: sandbox shifted vectorize never checks left
+#[unsafe(no_mangle)]
+pub unsafe fn shifted(start: *mut i32, length: usize, mut next: i32, shift: i32) {
+    for cell in unsafe { from_raw_parts_mut(start, length) } {
+        *cell = next.strict_add(shift);
+        next = next.wrapping_add(1);
+    }
+}

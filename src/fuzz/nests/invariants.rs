@@ -36,6 +36,7 @@ impl Body<'_, '_> {
         let (slot, mask) = (self.setting(Ty::I32), self.dice.pick(&[1, 1, 1, 7]));
         let slot = format!("(i32.and {slot} (i32.const {mask}))");
         format!("(local.set $a_i32 (call_indirect (type $unary) (local.get $a_i32) {slot}))")
+            .repeat(self.dice.between(1, 2) as usize)
     }
 
     /// Panics if a sum overflows, or if two counters have passed each other.

@@ -5,19 +5,22 @@
 //! 1. has no check, because data flow keeps it within the memory's minimum size, or within address
 //!    space where a fault is the trap. Then its index arithmetic, if that cannot wrap, folds into
 //!    the addressing mode;
-//! 2. shares the pointer of an earlier access with the same index, whose check covers it;
-//! 3. gets a check of its own. With Spectre mitigation that chooses between the address and null
-//!    without a branch, and the fault at null is the trap.
+//! 2. shares the clamped index of an earlier access, whose check covers it. A memory never shrinks, so
+//!    that holds after a call too;
+//! 3. has its index clamped, without a branch, to the highest that is in bounds, and traps by a
+//!    branch if that changes it. With a guard region the index is clamped to the start of that, where
+//!    the fault is the trap;
+//! 4. chooses between its address and null, if the memory may be too short for any index.
 //!
 //! Sound on a mispredicted path too, because ranges come from data flow alone, and because what is
-//! shared is the pointer after that choice, with offsets that stay in the page at null.
+//! shared is the index after its clamp.
 
 use crate::analysis::{Cfg, Dominators, Ranges, Versions};
 use crate::ir::{
     Access, Addressing, Block, Builder, Cmp, Function, IntOp, Op, State, Trap, Value, Width,
 };
 use crate::passes::{Context, Gate, Outcome};
-use crate::target::{MOST_DISPLACEMENT, Machine, MemoryLayout, NULL_PAGE};
+use crate::target::{MOST_DISPLACEMENT, Machine, MemoryLayout};
 use rustc_hash::FxHashMap;
 
 /// Wasmtime takes a fault for a trap only if it is at most this far past null.
@@ -33,8 +36,8 @@ pub fn run(func: &mut Function, cx: &mut Context) -> Outcome {
         cfg: &cfg,
         dominators: &dominators,
         versions: Versions::new(func, &cfg),
-        checked: FxHashMap::default(),
-        unchecked: FxHashMap::default(),
+        clamps: FxHashMap::default(),
+        addresses: FxHashMap::default(),
     };
     for &block in dominators.preorder() {
         walk.versions.enter(&cfg, block);
@@ -60,13 +63,11 @@ pub fn run(func: &mut Function, cx: &mut Context) -> Outcome {
     Ok(())
 }
 
-/// A pointer that an access has checked and gone through.
+/// An index that an access has clamped and gone through.
 #[derive(Clone, Copy)]
-struct Checked {
+struct Clamp {
     block: Block,
-    /// `base + index + bias`, or null.
-    pointer: Value,
-    bias: u64,
+    index: Value,
     /// That access's reach. The bytes up to there are in bounds.
     proven: u64,
     /// Up to this reach, an access is in bounds or faults in the guard region.
@@ -79,72 +80,136 @@ struct Walk<'a> {
     cfg: &'a Cfg,
     dominators: &'a Dominators,
     versions: Versions,
-    checked: FxHashMap<Key, Checked>,
-    /// Host addresses that need no check, each with a constant to add. Where a load and a store
-    /// have the same one, x86-64 can update memory in one instruction.
-    unchecked: FxHashMap<(Block, Key), (Value, u64)>,
+    /// For a memory and an index. Each clamp dominates the next, and reaches less far.
+    clamps: FxHashMap<(u32, Value), Vec<Clamp>>,
+    /// For a memory, an index and the version of the base: the host address, with a constant to add.
+    /// Where a load and a store have the same one, x86-64 can update memory in one instruction.
+    addresses: FxHashMap<(Block, u32, Value, u32), (Value, u64)>,
 }
 
-/// A memory, an index, and the version of the memory's base.
-type Key = (u32, Value, u32);
+/// A host address, an offset from it, and what is left of the check.
+type Place = (Value, u64, Addressing);
 
 impl Walk<'_> {
-    /// Gives a host address and an offset from it.
-    fn locate(
-        &mut self,
-        b: &mut Builder,
-        access: Access,
-        index: Value,
-    ) -> (Value, u64, Addressing) {
-        let (memory, reach) = (access.memory, access.reach());
-        let layout = self.machine.memories[memory as usize];
-        let key = (memory, index, if layout.moves { self.versions.of(State::SHAPE) } else { 0 });
+    fn locate(&mut self, b: &mut Builder, access: Access, index: Value) -> Place {
+        let (layout, reach) = (self.machine.memories[access.memory as usize], access.reach());
         let highest = Ranges { func: b.func, cfg: Some(self.cfg) }.of(index).max;
         let is_inside = highest.saturating_add(reach) <= layout.minimum;
-        if layout.faults_up_to(b.func.width(index).mask(), reach)
+        let (index, distance, is_proven) = if layout.faults_up_to(b.func.width(index).mask(), reach)
             || ((is_inside || layout.faults_up_to(highest, reach))
                 && self.gate.allow(b.offset, "dropped a check: the index is small"))
         {
-            let (pointer, constant) =
-                self.unchecked.get(&(b.block, key)).copied().unwrap_or_else(|| {
-                    let base = layout.base(b, memory);
-                    let (index, constant) = self.widen(b, index);
-                    (b.int(IntOp::Add, base, index), constant)
-                });
-            self.unchecked.insert((b.block, key), (pointer, constant));
-            let addressing = if is_inside { Addressing::Proven } else { Addressing::Faulting };
-            return (pointer, access.offset + constant, addressing);
-        }
-
-        if let Some(&Checked { block, pointer, bias, proven, guarded }) = self.checked.get(&key)
-            && self.dominators.dominates(block, b.block)
-            && access.offset >= bias
-            && reach <= proven.max(guarded).min(bias.saturating_add(NULL_PAGE))
+            (index, 0, is_inside)
+        } else if let Some((clamp, distance)) = self.covering_clamp(b, access, index)
             && self.gate.allow(b.offset, "shared the check of an earlier access")
         {
-            let addressing =
-                if reach <= proven { Addressing::Proven } else { Addressing::Faulting };
-            return (pointer, access.offset - bias, addressing);
-        }
-
-        let index = b.resize(index, Width::W64);
-        let (outside, guarded) = test(b, layout, access, index, highest);
-        let base = layout.base(b, memory);
-        let bias = if self.machine.spectre && reach > NULL_SLACK { access.offset } else { 0 };
-        let address = b.int(IntOp::Add, base, index);
-        let mut pointer = b.int_imm(IntOp::Add, address, bias);
-        if self.machine.spectre {
-            let null = b.i64(0);
-            pointer = b.select(Op::SpectreSelect, outside, null, pointer);
+            (clamp.index, distance, reach + distance <= clamp.proven)
+        } else if let Some(clamp) = self.clamp(b, layout, access, index) {
+            self.clamps.entry((access.memory, index)).or_default().push(clamp);
+            (clamp.index, 0, clamp.guarded == 0)
         } else {
+            return self.address_or_null(b, layout, access, index);
+        };
+
+        let version = if layout.moves { self.versions.of(State::SHAPE) } else { 0 };
+        let key = (b.block, access.memory, index, version);
+        let (pointer, constant) = self.addresses.get(&key).copied().unwrap_or_else(|| {
+            let base = layout.base(b, access.memory);
+            let (index, constant) = self.widen(b, index);
+            (b.int(IntOp::Add, base, index), constant)
+        });
+        self.addresses.insert(key, (pointer, constant));
+        let addressing = if is_proven { Addressing::Proven } else { Addressing::Faulting };
+        (pointer, access.offset + distance + constant, addressing)
+    }
+
+    /// An earlier clamp that covers the access, and how far `index` lies after that one's. A sum that
+    /// stays within bytes that are in bounds has not wrapped.
+    fn covering_clamp(
+        &mut self,
+        b: &Builder,
+        access: Access,
+        index: Value,
+    ) -> Option<(Clamp, u64)> {
+        let sum = b.func.producer(index).filter(|inst| matches!(inst.op, Op::Int(IntOp::Add, _)));
+        let sum = sum.and_then(|inst| Some((inst.args[0], b.func.as_int(inst.args[1])?)));
+        [(index, 0)].into_iter().chain(sum).find_map(|(root, distance)| {
+            let clamps = self.clamps.get_mut(&(access.memory, root))?;
+            while clamps.pop_if(|last| !self.dominators.dominates(last.block, b.block)).is_some() {}
+            let (clamp, reach) = (*clamps.last()?, access.reach().checked_add(distance)?);
+            let is_guarded = distance == 0 && reach <= clamp.guarded;
+            (reach <= clamp.proven || is_guarded).then_some((clamp, distance))
+        })
+    }
+
+    fn clamp(
+        &self,
+        b: &mut Builder,
+        layout: MemoryLayout,
+        access: Access,
+        index: Value,
+    ) -> Option<Clamp> {
+        let (reach, stays_reserved) =
+            (access.reach(), !layout.moves && layout.minimum <= layout.reservation);
+        // Another thread could grow a shared memory over the place that is meant to fault.
+        let is_guarded =
+            layout.paged && reach <= layout.guard && (stays_reserved || !layout.shared);
+        let limit = match (is_guarded, stays_reserved) {
+            (true, true) => b.i64(layout.reservation),
+            (true, false) => layout.length(b, access.memory),
+            _ if reach > layout.minimum => return None,
+            _ => {
+                let length = layout.length(b, access.memory);
+                b.int_imm(IntOp::Add, length, reach.wrapping_neg())
+            }
+        };
+        let mut index = b.resize(index, Width::W64);
+        if !is_guarded {
+            let outside = b.compare(Cmp::GtU, index, limit);
             b.effect(Op::TrapIf(Trap::MemoryOutOfBounds), &[outside]);
         }
-        self.checked.insert(key, Checked { block: b.block, pointer, bias, proven: reach, guarded });
-        let faults = self.machine.spectre || guarded != 0;
+        if is_guarded || self.machine.spectre {
+            // This way round, the result takes the register of the limit and leaves the index alone.
+            let inside = b.compare(Cmp::LeU, index, limit);
+            index = b.select(Op::SpectreSelect, inside, index, limit);
+        }
+        let guarded = if is_guarded { layout.guard } else { 0 };
+        Some(Clamp { block: b.block, index, proven: reach, guarded })
+    }
+
+    /// With Spectre mitigation, the fault at null is the trap.
+    fn address_or_null(
+        &self,
+        b: &mut Builder,
+        layout: MemoryLayout,
+        access: Access,
+        index: Value,
+    ) -> Place {
+        let (reach, length) = (access.reach(), layout.length(b, access.memory));
+        let may_wrap = b.func.width(index).mask() > Width::W64.mask() - reach
+            || layout.minimum == layout.maximum;
+        let index = b.resize(index, Width::W64);
+        let outside = if may_wrap {
+            let last = b.int_imm(IntOp::Add, length, reach.wrapping_neg());
+            let (too_far, too_short) =
+                (b.compare(Cmp::GtU, index, last), b.compare_imm(Cmp::LtU, length, reach));
+            b.int(IntOp::Or, too_far, too_short)
+        } else {
+            let end = b.int_imm(IntOp::Add, index, reach);
+            b.compare(Cmp::GtU, end, length)
+        };
+        let base = layout.base(b, access.memory);
+        let address = b.int(IntOp::Add, base, index);
+        if !self.machine.spectre {
+            b.effect(Op::TrapIf(Trap::MemoryOutOfBounds), &[outside]);
+            return (address, access.offset, Addressing::Proven);
+        }
+        let bias = if reach > NULL_SLACK { access.offset } else { 0 };
+        let (null, pointer) = (b.i64(0), b.int_imm(IntOp::Add, address, bias));
         (
-            pointer,
+            b.select(Op::SpectreSelect, outside, null, pointer),
             access.offset - bias,
-            if faults { Addressing::Faulting } else { Addressing::Proven },
+            Addressing::Faulting,
         )
     }
 
@@ -169,39 +234,4 @@ impl Walk<'_> {
         let index = b.resize(index, Width::W64);
         (b.int_imm(IntOp::Shl, index, shift.unwrap_or(0)), constant)
     }
-}
-
-/// Emits the cheapest test that `index`, which is at most `highest`, is out of bounds. If it leaves
-/// some of that to a fault, also gives the reach up to which it does.
-fn test(
-    b: &mut Builder,
-    layout: MemoryLayout,
-    access: Access,
-    index: Value,
-    highest: u64,
-) -> (Value, u64) {
-    let reach = access.reach();
-    let fits_reservation = layout.minimum <= layout.reservation && reach <= layout.reservation;
-    if layout.paged && !layout.moves && fits_reservation {
-        let outside = b.compare_imm(Cmp::GtU, index, layout.reservation - reach);
-        return (outside, reach.saturating_add(layout.guard));
-    }
-    let length = layout.length(b, access.memory);
-    if layout.paged && reach <= layout.guard {
-        return (b.compare(Cmp::GtU, index, length), layout.guard);
-    }
-    if reach == 1 {
-        return (b.compare(Cmp::GeU, index, length), 0);
-    }
-    if highest <= Width::W64.mask() - reach && b.func.as_int(length).is_none() {
-        let end = b.int_imm(IntOp::Add, index, reach);
-        return (b.compare(Cmp::GtU, end, length), 0);
-    }
-    let last = b.int_imm(IntOp::Add, length, reach.wrapping_neg());
-    let mut outside = b.compare(Cmp::GtU, index, last);
-    if reach > layout.minimum {
-        let too_short = b.compare_imm(Cmp::LtU, length, reach);
-        outside = b.int(IntOp::Or, outside, too_short);
-    }
-    (outside, 0)
 }

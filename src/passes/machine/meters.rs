@@ -57,7 +57,8 @@ fn find_row(func: &Function, block: Block) -> Option<(Range<usize>, u64)> {
                 break;
             } else if data.op == Op::FuelCheck {
                 let Some(total) = charged(data.args[0]) else { break };
-                (counters, last, row) = (vec![(data.result(), total)], at, Some((first..at + 1, total)));
+                (counters, last, row) =
+                    (vec![(data.result(), total)], at, Some((first..at + 1, total)));
             } else if let Some((from, cost)) = data.results().find_map(|sum| charge(func, sum))
                 && let Some(before) = charged(from)
             {

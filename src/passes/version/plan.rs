@@ -159,7 +159,8 @@ impl Plan {
 
     /// Whether `counters` is likely to do away with the loop.
     pub fn only_counts(&self, func: &Function) -> bool {
-        let is_counter = |&param: &Value| matches!(self.induction.atom(param), Atom::Counter { .. });
+        let is_counter =
+            |&param: &Value| matches!(self.induction.atom(param), Atom::Counter { .. });
         self.region.slow.len() == 1
             && self.region.insts(func).all(|inst| func.effects(inst).is_removable())
             && func[self.region.header()].params.iter().all(is_counter)

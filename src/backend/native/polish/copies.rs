@@ -66,13 +66,7 @@ fn as_copy(inst: &Instruction) -> Option<[Place; 2]> {
 }
 
 pub fn run(listing: &mut Listing) {
-    let mut ways_in = vec![0; listing.blocks.len()];
-    listing.tables.iter().flatten().for_each(|&to| ways_in[to] = 2);
-    listing
-        .blocks
-        .iter_mut()
-        .flat_map(|block| block.exit.targets())
-        .for_each(|to| ways_in[*to] += 1);
+    let ways_in = listing.ways_in();
     let mut arriving = vec![None; listing.blocks.len()];
     let (mut factory, mut numbers) = (InstructionInfoFactory::new(), 0..);
     for (position, block) in listing.blocks.iter_mut().enumerate() {

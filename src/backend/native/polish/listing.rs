@@ -83,6 +83,16 @@ struct Reached {
 }
 
 impl Listing {
+    /// How many branches lead to each block. A table counts as several.
+    pub fn ways_in(&self) -> Vec<u32> {
+        let mut ways_in = vec![0; self.blocks.len()];
+        self.tables.iter().flatten().for_each(|&to| ways_in[to] = 2);
+        for mut exit in self.blocks.iter().map(|block| block.exit) {
+            exit.targets().for_each(|to| ways_in[*to] += 1);
+        }
+        ways_in
+    }
+
     pub fn read(code: &CompiledCode) -> Option<Listing> {
         let buffer = &code.buffer;
         // Cranelift offers no way to write these two back.

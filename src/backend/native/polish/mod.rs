@@ -11,6 +11,7 @@
 mod arrange;
 mod assemble;
 mod copies;
+mod flags;
 mod listing;
 mod shorten;
 mod trace;
@@ -22,6 +23,7 @@ use cranelift_codegen::CompiledCode;
 pub fn polish(code: &mut CompiledCode, func: &Function) {
     if let Some(mut listing) = listing::Listing::read(code) {
         copies::run(&mut listing);
+        flags::run(&mut listing);
         shorten::run(&mut listing);
         arrange::skip_empty_blocks(&mut listing);
         if func.traced {
