@@ -26,6 +26,7 @@
 (module
   (type $unary (func (param i32) (result i32)))
   (table funcref (elem $square))
+  (global $calls (export "calls") (mut i32) (i32.const 0))
 
   (func $operate (param $op i32) (param $a i32) (param $b i32) (result i32)
     (if (i32.eq (local.get $op) (i32.const 0))
@@ -70,6 +71,7 @@
   (func $fibonacci (param $n i32) (param $stop i32) (result i32)
     (if (i32.lt_u (local.get $n) (i32.const 2)) (then (return (local.get $n))))
     (if (local.get $stop) (then (return (i32.const -1))))
+    (global.set $calls (i32.add (global.get $calls) (local.get $n)))
     (i32.add (call $fibonacci (i32.sub (local.get $n) (i32.const 1)) (local.get $stop))
       (call $fibonacci (i32.sub (local.get $n) (i32.const 2)) (local.get $stop))))
 

@@ -8,7 +8,7 @@
 ;;   traps: MemoryOutOfBounds
 ;; expect: epoch last repeat does unrolled 4 times
 ;; expect: epoch last epochs does another covers
-;; expect: wasm last repeat does unrolled 4 times
+;; expect: default last repeat refuses runs too little
   (func $last (export "last") (param $next i32) (result i32) (local $at i32)
     (loop $on (br_if $on (local.tee $next (i32.load (local.tee $at (local.get $next))))))
     (local.get $at))
@@ -17,7 +17,6 @@
 ;; call: hash 65000 1003
 ;;   traps: MemoryOutOfBounds
 ;; expect: sandbox hash version does unrolled 4 times
-;; expect: wasm hash version does unrolled 4 times
   (func $hash (export "hash") (param $at i32) (param $n i32) (result i32) (local $hash i32)
     (loop $next
       (local.set $hash
@@ -25,6 +24,31 @@
       (local.set $at (i32.add (local.get $at) (i32.const 1)))
       (br_if $next (local.tee $n (i32.sub (local.get $n) (i32.const 1)))))
     (local.get $hash))
+
+;; call: lengths 50
+;; expect: default lengths repeat does with every test
+;; expect: wasm lengths repeat does with every test
+  (func $lengths (export "lengths") (param $n i32) (result i32) (local $at i32) (local $total i32)
+    (loop $lists
+      (local.set $at (i32.and (local.get $n) (i32.const 12)))
+      (loop $on
+        (local.set $total (i32.add (local.get $total) (i32.const 1)))
+        (br_if $on (local.tee $at (i32.load (local.get $at)))))
+      (br_if $lists (local.tee $n (i32.sub (local.get $n) (i32.const 1)))))
+    (local.get $total))
+
+;; call: cross_out 20 1000
+;; call: cross_out 3 70000
+;;   traps: MemoryOutOfBounds
+;; expect: wasm cross_out version does unrolled 4 times
+  (func $cross_out (export "cross_out") (param $step i32) (param $end i32) (local $at i32)
+    (loop $steps
+      (local.set $at (i32.add (local.get $step) (i32.const 100)))
+      (loop $next
+        (i32.store8 (local.get $at) (i32.const 1))
+        (br_if $next
+          (i32.lt_u (local.tee $at (i32.add (local.get $at) (local.get $step))) (local.get $end))))
+      (br_if $steps (local.tee $step (i32.sub (local.get $step) (i32.const 1))))))
 
 ;; call: third 0
 ;; expect: default third unroll does unrolled it completely

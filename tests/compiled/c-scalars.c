@@ -54,7 +54,9 @@ APART static unsigned item(const struct list *list, unsigned at) { return list->
 //; call: cycle 20000 1
 //; expect: default cycle partial does reused
 EXPORT unsigned cycle(const struct list *list, unsigned at) {
-  while (item(list, at) != at) at = (at * 5 + 1) & 255;
+  unsigned found;
+  do found = item(list, at), at = (at * 5 + 1) & 255;
+  while (found != at && at);
   return at;
 }
 

@@ -15,10 +15,6 @@
 ;; expect: epoch root epochs does another covers
 ;; call: pair 5 6
 ;; expect: fuel pair meters does one test
-;; call: search 0 7
-;; call: search 65534 7
-;;   traps: MemoryOutOfBounds
-;; expect: default search peel does first iteration
 ;; call: cycle 20000 1
 ;; expect: default cycle partial does reused
 ;; call: announce 3 9
@@ -28,6 +24,7 @@
 ;;   traps: IndirectCallToNull
 ;; call: choose 1 3
 ;; options: --skip-passes bind
+;; expect: default repeat peel does first iteration
 ;; expect: default repeat signatures does earlier call
 ;; options:
 (module $module.wasm
@@ -45,7 +42,6 @@
  (export "digits" (func $digits))
  (export "root" (func $root))
  (export "pair" (func $pair))
- (export "search" (func $search))
  (export "cycle" (func $cycle))
  (export "announce" (func $announce))
  (export "repeat" (func $repeat))
@@ -175,40 +171,30 @@
   i32.const 739982445
   i32.mul
  )
- (func $search (;6;) (type 3) (param i32 i32) (result i32)
-  (local i32 i32)
+ (func $cycle (;6;) (type 3) (param i32 i32) (result i32)
+  (local i32)
   block ;; label = @1
-   local.get 0
-   local.get 1
-   call $item
-   local.tee 2
-   i32.eqz
-   br_if 0 (;@1;)
-   local.get 0
-   call $length
-   local.set 3
-   block ;; label = @2
-    loop ;; label = @3
-     local.get 1
-     local.get 3
-     i32.eq
-     br_if 1 (;@2;)
-     local.get 0
-     local.get 2
-     i32.const 255
-     i32.and
-     local.tee 1
-     call $item
-     local.tee 2
-     i32.eqz
-     br_if 2 (;@1;)
-     br 0 (;@3;)
-    end
+   loop ;; label = @2
+    local.get 0
+    local.get 1
+    call $item
+    local.get 1
+    i32.const 5
+    i32.mul
+    i32.const 1
+    i32.add
+    i32.const 255
+    i32.and
+    local.tee 2
+    i32.eq
+    br_if 1 (;@1;)
+    local.get 2
+    local.set 1
+    local.get 2
+    br_if 0 (;@2;)
    end
-   local.get 3
-   local.set 1
   end
-  local.get 1
+  local.get 2
  )
  (func $item (;7;) (type 3) (param i32 i32) (result i32)
   local.get 0
@@ -219,37 +205,7 @@
   i32.add
   i32.load
  )
- (func $length (;8;) (type 0) (param i32) (result i32)
-  local.get 0
-  i32.load
- )
- (func $cycle (;9;) (type 3) (param i32 i32) (result i32)
-  block ;; label = @1
-   local.get 0
-   local.get 1
-   call $item
-   local.get 1
-   i32.eq
-   br_if 0 (;@1;)
-   loop ;; label = @2
-    local.get 0
-    local.get 1
-    i32.const 5
-    i32.mul
-    i32.const 1
-    i32.add
-    i32.const 255
-    i32.and
-    local.tee 1
-    call $item
-    local.get 1
-    i32.ne
-    br_if 0 (;@2;)
-   end
-  end
-  local.get 1
- )
- (func $announce (;10;) (type 4) (param i32 i32)
+ (func $announce (;8;) (type 4) (param i32 i32)
   loop ;; label = @1
    i32.const 0
    call $observe
@@ -263,7 +219,7 @@
    br_if 0 (;@1;)
   end
  )
- (func $repeat (;11;) (type 3) (param i32 i32) (result i32)
+ (func $repeat (;9;) (type 3) (param i32 i32) (result i32)
   (local i32 i32)
   block ;; label = @1
    local.get 1
@@ -335,7 +291,7 @@
   end
   local.get 1
  )
- (func $choose (;12;) (type 3) (param i32 i32) (result i32)
+ (func $choose (;10;) (type 3) (param i32 i32) (result i32)
   i32.const 1
   i32.const 2
   local.get 0
@@ -343,14 +299,14 @@
   local.get 1
   call $repeat
  )
- (func $twice (;13;) (type 0) (param i32) (result i32)
+ (func $twice (;11;) (type 0) (param i32) (result i32)
   local.get 0
   i32.const 1
   i32.shl
   i32.const 1
   i32.or
  )
- (func $square (;14;) (type 0) (param i32) (result i32)
+ (func $square (;12;) (type 0) (param i32) (result i32)
   local.get 0
   local.get 0
   i32.mul

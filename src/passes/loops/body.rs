@@ -9,6 +9,7 @@ use rustc_hash::FxHashSet;
 const MOST_BLOCKS: usize = 48;
 /// How many operators deep an invariant may be worked out inside the loop.
 const MOST_DEPTH: u32 = 3;
+const LARGEST_TIGHT: usize = 10;
 
 pub struct Body<'a> {
     /// In reverse postorder.
@@ -17,6 +18,8 @@ pub struct Body<'a> {
     pub size: usize,
     pub writes: State,
     pub has_calls: bool,
+    /// Whether it is likely to be worth more code: see [`is_busy`].
+    pub is_busy: bool,
     defined: FxHashSet<Value>,
 }
 
@@ -40,7 +43,14 @@ impl<'a> Body<'a> {
             has_calls |= matches!(op, Op::Call(_));
         }
         let defined = blocks.iter().flat_map(|&block| func.values_in(block)).collect();
-        Some(Body { blocks, size, writes, has_calls, defined })
+        Some(Body {
+            blocks,
+            size,
+            writes,
+            has_calls,
+            is_busy: is_busy(func, loops, this, size),
+            defined,
+        })
     }
 
     pub fn header(&self) -> Block {
@@ -75,5 +85,13 @@ impl<'a> Body<'a> {
         let copy = copy_inst(func, inst, &args);
         func[block].insts.push(copy);
         func[copy].result()
+    }
+}
+
+/// Whether a profile shows a loop to be hot, or else it is tight and within another.
+pub fn is_busy(func: &Function, loops: &Loops, this: Loop, size: usize) -> bool {
+    match func.measured {
+        Some(_) => func.is_hot(loops.header(this)),
+        None => loops.parent(this).is_some() && size <= LARGEST_TIGHT,
     }
 }

@@ -28,7 +28,7 @@ pub fn run(func: &mut Function, cx: &mut Context) -> Outcome {
         let (header, offset) = (body.header(), func[body.header()].offset);
         let &[back_edge] = cfg.entries_and_back_edges(header).1 else { continue };
         let Some(bodies) = choose(func, cx, &body) else {
-            cx.gate.refuse(offset, "the loop is too large or too short to gain by it");
+            cx.gate.refuse(offset, "the loop is too large, or runs too little, to gain by it");
             continue;
         };
         if !cx.gate.allow(offset, format_args!("unrolled {bodies} times, with every test")) {
@@ -55,7 +55,8 @@ fn choose(func: &Function, cx: &Context, body: &Body) -> Option<usize> {
     let size = body.size - insts.filter(|&&inst| func[inst].op == Op::EpochCheck).count();
     let trips = func.mean_trips(body.header());
     let suits = |&bodies: &usize| {
-        size * bodies <= LARGEST_ROUND << usize::from(func.is_hot(body.header()))
+        (body.is_busy || cx.target.epochs)
+            && size * bodies <= LARGEST_ROUND << usize::from(func.is_hot(body.header()))
             && trips.is_none_or(|trips| trips >= FEWEST_ROUNDS * bodies as u64)
     };
     [MOST_BODIES, 2].into_iter().find(suits).or(cx.options.eager.then_some(2))

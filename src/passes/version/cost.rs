@@ -29,7 +29,7 @@ const RIVALS_ROUNDS: u64 = 10;
 /// Refuses a plan that would not pay, or else keeps its guard away from short runs of the loop.
 pub fn weigh(plan: &mut Plan, func: &Function, target: &Target) -> Result<(), &'static str> {
     // The engine's checks stay in Wasm, so there unrolling alone has to be worth its size.
-    let is_tight = plan.unroll >= if plan.is_hot { 2 } else { 4 } && plan.last_exit.is_some();
+    let is_tight = plan.is_busy && plan.unroll > 1 && plan.last_exit.is_some();
     if target.machine.is_none() && !is_tight && !plan.exits.iter().any(|exit| exit.is_rare(func)) {
         return Err("the loop has no check of its own that a fast copy would lose");
     }

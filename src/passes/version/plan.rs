@@ -52,6 +52,8 @@ pub struct Plan {
     /// What a profile says.
     pub mean_trips: Option<u64>,
     pub is_hot: bool,
+    /// Whether it is worth more code for unrolling alone.
+    pub is_busy: bool,
     /// What must hold for widened atoms to keep their steps.
     pub no_wrap: Vec<Test>,
     /// The counters that the fast copy does not need. Its exits compute them from its own.
@@ -111,6 +113,7 @@ impl Plan {
             checks_left: 0,
             mean_trips: None,
             is_hot: false,
+            is_busy: false,
             no_wrap: Vec::new(),
             derived: Vec::new(),
             unroll: 1,
