@@ -33,13 +33,14 @@
 ;; expect: default never inline refuses is hardly ever called from here
 ;; expect: default apply bind does put 1 calls behind tests of the index, for the targets that the profile has seen
 ;; expect: default apply inline does inlined function 2 at a hot call
-;; expect: default spread bind does put 6 calls
 ;; expect: default classify cases does tested for a hot case first
 ;; expect: wasm classify cases does tested for a hot case first
 ;; expect: default even cases never anything
 ;; expect: default clamp layout does moved unlikely blocks out of line
 ;; expect: default clamp trace does ordered by weight
 ;; expect: default never trace never anything
+;; options: --trained --targets cha
+;; expect: default spread bind does put 6 calls
 (module
   (type $unary (func (param i32) (result i32)))
   (table 7 funcref)

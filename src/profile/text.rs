@@ -40,7 +40,8 @@ impl Profile {
     pub fn parse(bytes: &[u8]) -> Result<Profile> {
         let text = str::from_utf8(bytes).context("not a profile, or not saved as UTF-8 text")?;
         let text = text.strip_prefix('\u{feff}').unwrap_or(text);
-        let lines = (1..).zip(text.lines().map(|line| Vec::from_iter(line.split_whitespace())));
+        let lines = text.lines().flat_map(|line| line.split('\r'));
+        let lines = (1..).zip(lines.map(|line| Vec::from_iter(line.split_whitespace())));
         let mut lines =
             lines.filter(|(_, words)| words.first().is_some_and(|w| !w.starts_with('#')));
         let damaged = |line: usize| format!("the profile is damaged at line {line}");

@@ -26,6 +26,7 @@ fn editors_and_other_systems_do_not_change_what_it_says() {
     for text in [
         format!("\u{feff}{VERSION_1}"),
         VERSION_1.replace('\n', "\r\n"),
+        VERSION_1.replace('\n', "\r"),
         VERSION_1.replace(' ', "\t").replace('\n', " \n\n"),
         format!("# From Monday's traffic.\n{}", VERSION_1.trim_end()),
     ] {
