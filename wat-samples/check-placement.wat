@@ -25,6 +25,14 @@
   (func $after_host (export "after_host") (param $x i32) (result i32)
     (call $mix (call $note (local.get $x))))
 
+  ;; Each of these is work of unknown size.
+  (table $table 0 funcref)
+;; call: grow 5
+;; expect: epoch grow epochs never another covers
+  (func $grow (export "grow") (param $n i32)
+    (memory.fill (i32.const 0) (i32.const 0) (local.get $n))
+    (drop (table.grow $table (ref.null func) (local.get $n))))
+
   ;; Each iteration calls a function that checks.
 ;; options: --skip-passes inline
 ;; call: roots 50

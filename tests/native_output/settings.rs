@@ -275,3 +275,27 @@ fn equal_types_match_on_an_engine_whose_validator_leaves_them_apart() {
     let call = instance.get_typed_func::<i32, i32>(&mut store, "f").unwrap();
     assert_eq!(call.call(&mut store, 1).unwrap(), 7);
 }
+
+/// An import can be larger than its type says, and so larger than the reservation.
+#[test]
+fn a_memory_beyond_its_reservation_is_addressed_as_stock_does() {
+    let text = r#"(module (import "host" "memory" (memory 0))
+        (func (export "put") (param i32) (i32.store8 (local.get 0) (i32.const 7))))"#;
+    for reservation in [0, 1 << 16] {
+        let engine = crate::engine(|config| {
+            config.memory_reservation(reservation).memory_guard_size(1 << 16).memory_may_move(false)
+        });
+        let stock = wasmtime::Module::new(&engine, wat::parse_str(text).unwrap()).unwrap();
+        let hoisted = crate::load(&engine, &crate::compile(&engine, text).bytes);
+        let [expected, got] = [stock, hoisted].map(|module| {
+            let mut store = wasmtime::Store::new(&engine, ());
+            let memory =
+                wasmtime::Memory::new(&mut store, wasmtime::MemoryType::new(3, None)).unwrap();
+            let instance = wasmtime::Instance::new(&mut store, &module, &[memory.into()]).unwrap();
+            let put = instance.get_typed_func::<u32, ()>(&mut store, "put").unwrap();
+            let fates = [100, 70_000, 200_000].map(|at| put.call(&mut store, at).is_ok());
+            (fates, memory.data(&store).to_vec())
+        });
+        assert!(expected.0[0] && got == expected, "with a reservation of {reservation}");
+    }
+}

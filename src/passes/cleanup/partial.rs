@@ -58,9 +58,8 @@ struct Merge<'a> {
 impl Merge<'_> {
     fn clear(&mut self, func: &mut Function, cx: &mut Context, editor: &mut Editor) -> bool {
         let (mut position, mut leads, mut changed) = (0, true, false);
-        while let Some(&inst) =
-            func[self.block].insts.get(position).filter(|_| position < MOST_AFTER)
-        {
+        for _ in 0..MOST_AFTER {
+            let Some(&inst) = func[self.block].insts.get(position) else { break };
             let effects = func.effects(inst);
             if (leads || effects.is_pure())
                 && is_worth_a_register(func, inst)

@@ -5,8 +5,9 @@ use crate::ir::{Addressing, Block, Def, Function, Inst, Op, State, Value, Values
 use crate::passes::edit::copy_inst;
 use rustc_hash::FxHashSet;
 
-/// A loop with more blocks than this is left as it is.
+/// A loop with more blocks or instructions than this is left as it is.
 const MOST_BLOCKS: usize = 48;
+const LARGEST_BODY: usize = 600;
 /// How many operators deep an invariant may be worked out inside the loop.
 const MOST_DEPTH: u32 = 3;
 const LARGEST_TIGHT: usize = 10;
@@ -34,7 +35,8 @@ impl<'a> Body<'a> {
         }
         let (mut size, mut writes, mut has_calls) = (blocks.len(), State::NONE, false);
         for op in blocks.iter().flat_map(|&block| &func[block].insts).map(|&inst| func[inst].op) {
-            if matches!(op, Op::SpectreSelect | Op::Kernel { .. })
+            if size > LARGEST_BODY
+                || matches!(op, Op::SpectreSelect | Op::Kernel { .. })
                 || op.access().is_some_and(|access| access.addressing != Addressing::Index)
             {
                 return None;

@@ -11,7 +11,7 @@ use crate::analysis::{Cfg, Loops};
 use crate::ir::{Callee, Flow, Function, Op, State, Value};
 use crate::passes::edit::{Editor, Replica};
 use crate::passes::{Context, Outcome, cleanup};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 const LARGEST_BODY: usize = 80;
 /// The loop has to lose one instruction in this many.
@@ -43,21 +43,20 @@ pub fn run(func: &mut Function, cx: &mut Context) -> Outcome {
         return Ok(());
     }
     let mut editor = Editor::default();
-    // An exit of one loop can be the entry of another, so edges are looked up after each copy.
-    let mut sources = Vec::new();
+    let mut copies = FxHashMap::default();
     for body in &chosen {
         let copy = Replica::new(func, body.blocks);
         for &block in body.blocks {
             editor.place_before(body.header(), copy.block(block));
             copy.redefine(func, &mut editor, block);
+            copies.insert(block, copy.block(block));
         }
-        sources.push(copy);
     }
-    for (body, copy) in chosen.iter().zip(&sources) {
-        for edge in cfg.entries_and_back_edges(body.header()).0 {
-            let twins = sources.iter().map(|other| other.block(edge.from));
-            for from in twins.chain([edge.from]) {
-                func[from].terminator.edges[edge.slot as usize].to = copy.block(body.header());
+    for header in chosen.iter().map(Body::header) {
+        for edge in cfg.entries_and_back_edges(header).0 {
+            // The edge may leave another chosen loop, and then its copy has it too.
+            for from in [edge.from].into_iter().chain(copies.get(&edge.from).copied()) {
+                func[from].terminator.edges[edge.slot as usize].to = copies[&header];
             }
         }
     }

@@ -20,6 +20,8 @@ use rustc_hash::FxHashMap;
 
 /// Where a profile has measured a loop, it has to run this often to pay for the division before it.
 const FEWEST_TRIPS: u64 = 3;
+/// No fuel pays for what a preheader does if its loop ends early, so that is bounded.
+const MOST_DIVISORS: usize = 3;
 
 /// What the preheader has worked out.
 #[derive(Clone, Copy)]
@@ -45,7 +47,8 @@ pub fn run(func: &mut Function, cx: &mut Context) -> Outcome {
     let (loops, dominators) = (Loops::new(func, &cfg), Dominators::new(func, &cfg));
     let nests = Nests::new(func, &loops);
     let homes: FxHashMap<_, _> = func.layout.iter().flat_map(insts).map(|(b, i)| (i, b)).collect();
-    let (mut divisors, mut plans) = (FxHashMap::default(), FxHashMap::default());
+    let mut prepared = FxHashMap::<Block, FxHashMap<_, _>>::default();
+    let mut plans = FxHashMap::default();
     for (block, inst) in sites {
         let (divisor, offset) = (func[inst].args[1], func[inst].offset);
         let home = match func.def(divisor) {
@@ -59,6 +62,12 @@ pub fn run(func: &mut Function, cx: &mut Context) -> Outcome {
             .collect();
         let (Some(&inner), Some(&outer)) = (around.first(), around.last()) else { continue };
         let (header, latch) = (loops.header(inner), cfg.incoming(loops.header(inner))[1].from);
+        let preheader = cfg.incoming(loops.header(outer))[0].from;
+        let (divisors, signed) = (prepared.entry(preheader).or_default(), is_signed(func[inst].op));
+        if divisors.len() == MOST_DIVISORS && !divisors.contains_key(&(divisor, signed)) {
+            cx.gate.refuse(offset, "the loop has reciprocals enough");
+            continue;
+        }
         let verdict =
             if func[block].cold || func.is_rare(block) || !dominators.dominates(block, latch) {
                 Err("not every iteration divides")
@@ -70,10 +79,8 @@ pub fn run(func: &mut Function, cx: &mut Context) -> Outcome {
         if let Err(why) = cx.gate.unless_eager(verdict) {
             cx.gate.refuse(offset, why);
         } else if cx.gate.allow(offset, "multiplied by an invariant's reciprocal") {
-            let preheader = cfg.incoming(loops.header(outer))[0].from;
-            let key = (preheader, divisor, is_signed(func[inst].op));
-            let prepare = || prepare(&mut Builder::new(func, preheader), divisor, key.2);
-            plans.insert(inst, *divisors.entry(key).or_insert_with(prepare));
+            let prepare = || prepare(&mut Builder::new(func, preheader), divisor, signed);
+            plans.insert(inst, *divisors.entry((divisor, signed)).or_insert_with(prepare));
         }
     }
     replace_insts(func, &plans, replace);

@@ -8,8 +8,7 @@
 //! 2. shares the clamped index of an earlier access, whose check covers it. A memory never shrinks, so
 //!    that holds after a call too;
 //! 3. has its index clamped, without a branch, to the highest that is in bounds, and traps by a
-//!    branch if that changes it. With a guard region the index is clamped to the start of that, where
-//!    the fault is the trap;
+//!    branch if that changes it. With a guard region after the length, the fault there is the trap;
 //! 4. chooses between its address and null, if the memory may be too short for any index.
 //!
 //! Sound on a mispredicted path too, because ranges come from data flow alone, and because what is
@@ -120,7 +119,7 @@ impl Walk<'_> {
         });
         self.addresses.insert(key, (pointer, constant));
         let addressing = if is_proven { Addressing::Proven } else { Addressing::Faulting };
-        (pointer, access.offset + distance + constant, addressing)
+        (pointer, (access.offset + distance).wrapping_add(constant), addressing)
     }
 
     /// An earlier clamp that covers the access, and how far `index` lies after that one's. A sum that
@@ -149,31 +148,30 @@ impl Walk<'_> {
         access: Access,
         index: Value,
     ) -> Option<Clamp> {
-        let (reach, stays_reserved) =
-            (access.reach(), !layout.moves && layout.minimum <= layout.reservation);
-        // Another thread could grow a shared memory over the place that is meant to fault.
-        let is_guarded =
-            layout.paged && reach <= layout.guard && (stays_reserved || !layout.shared);
-        let limit = match (is_guarded, stays_reserved) {
-            (true, true) => b.i64(layout.reservation),
-            (true, false) => layout.length(b, access.memory),
-            _ if reach > layout.minimum => return None,
-            _ => {
-                let length = layout.length(b, access.memory);
-                b.int_imm(IntOp::Add, length, reach.wrapping_neg())
-            }
+        let reach = access.reach();
+        let fits_reservation = layout.minimum <= layout.reservation && reach <= layout.reservation;
+        let (limit, guarded, faults_at_limit) = if layout.paged && !layout.moves && fits_reservation
+        {
+            (b.i64(layout.reservation - reach), reach.saturating_add(layout.guard), false)
+        } else if layout.paged && reach <= layout.guard && !layout.shared {
+            // Another thread could grow a shared memory over the place that is meant to fault.
+            (layout.length(b, access.memory), layout.guard, true)
+        } else if reach <= layout.minimum {
+            let length = layout.length(b, access.memory);
+            (b.int_imm(IntOp::Add, length, reach.wrapping_neg()), 0, false)
+        } else {
+            return None;
         };
         let mut index = b.resize(index, Width::W64);
-        if !is_guarded {
+        if !faults_at_limit {
             let outside = b.compare(Cmp::GtU, index, limit);
             b.effect(Op::TrapIf(Trap::MemoryOutOfBounds), &[outside]);
         }
-        if is_guarded || self.machine.spectre {
+        if faults_at_limit || self.machine.spectre {
             // This way round, the result takes the register of the limit and leaves the index alone.
             let inside = b.compare(Cmp::LeU, index, limit);
             index = b.select(Op::SpectreSelect, inside, index, limit);
         }
-        let guarded = if is_guarded { layout.guard } else { 0 };
         Some(Clamp { block: b.block, index, proven: reach, guarded })
     }
 

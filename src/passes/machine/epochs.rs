@@ -21,6 +21,8 @@ const LARGEST_FUNCTION: usize = 1 << 15;
 const LARGEST_CALLEE: usize = 1 << 10;
 /// The most blocks in a nest that is searched for a way round it without a check.
 const LARGEST_NEST: usize = 256;
+/// A loop that this many checks do not cover keeps all that it has.
+const MOST_SEARCHES: usize = 8;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Event {
@@ -31,12 +33,15 @@ enum Event {
     Host,
     /// Work whose size is not known.
     Work,
+    /// Growing is both.
+    Growth,
 }
 
 pub fn run(func: &mut Function, cx: &mut Context) -> Outcome {
     let insts = func.layout.iter().flat_map(|&block| &func[block].insts);
-    let checks = insts.filter(|&&inst| func[inst].op == Op::EpochCheck).count();
-    if checks < 2 || func.value_count() > LARGEST_FUNCTION {
+    let (size, checks) =
+        (insts.clone().count(), insts.filter(|&&inst| func[inst].op == Op::EpochCheck).count());
+    if checks < 2 || size > LARGEST_FUNCTION {
         return Ok(());
     }
     let cfg = Cfg::new(func);
@@ -85,6 +90,7 @@ fn event(
         Op::Kernel { .. } | Op::MemoryFill(_) | Op::MemoryCopy { .. } | Op::MemoryInit { .. } => {
             Event::Work
         }
+        Op::MemoryGrow(_) | Op::TableGrow(_) => Event::Growth,
         op if op.effects() == Effects::HOST => Event::Host,
         op if op.effects().writes.overlaps(State::TABLES | State::OBJECTS) => Event::Work,
         _ => return None,
@@ -166,7 +172,7 @@ impl Survey<'_> {
                         _ = self.kept.insert(check)
                     }
                     Event::CheckingCall if !backwards => is_open = false,
-                    event => is_open |= event == cause,
+                    event => is_open |= event == cause || event == Event::Growth,
                 }
             }
             if is_open {
@@ -175,17 +181,20 @@ impl Survey<'_> {
         }
     }
 
-    /// Keeps the checks of its own blocks, in order, until every way round the loop has one.
+    /// Keeps checks until every way round the loop has one: first its own, in order, then those within.
     fn keep_one_in(&mut self, this: Loop) {
-        let own = self.loops.own_blocks(this).iter().flat_map(|block| &self.events[block]);
-        let checks = own
+        let inner =
+            self.loops.children(this).iter().flat_map(|&child| self.loops.own_blocks(child));
+        let events =
+            self.loops.own_blocks(this).iter().chain(inner).flat_map(|block| &self.events[block]);
+        let checks = events
             .filter_map(|&event| if let Event::Check(check) = event { Some(check) } else { None });
-        for check in checks.collect::<Vec<_>>() {
+        for (number, check) in checks.collect::<Vec<_>>().into_iter().enumerate() {
             let is_sure = |event| match event {
                 Event::Check(check) => self.kept.contains(&check),
                 event => event == Event::CheckingCall,
             };
-            if !self.has_way_round(this, is_sure) {
+            if number < MOST_SEARCHES && !self.has_way_round(this, is_sure) {
                 return;
             }
             self.kept.insert(check);

@@ -21,7 +21,7 @@ use crate::passes::{Context, Outcome};
 pub fn run(func: &mut Function, cx: &mut Context) -> Outcome {
     let cfg = Cfg::new(func);
     let loops = Loops::new(func, &cfg);
-    let (mut editor, mut changed) = (Editor::default(), false);
+    let mut plans = Vec::new();
     for this in loops.all() {
         let Some(body) = Body::of(func, &loops, this) else { continue };
         let Some(region) = Region::whole(func, &cfg, body.blocks) else { continue };
@@ -30,11 +30,18 @@ pub fn run(func: &mut Function, cx: &mut Context) -> Outcome {
         if (plan.exit.is_some() || !plan.derived.is_empty())
             && cx.gate.allow(func[body.header()].offset, &plan)
         {
-            plan.apply(func, &mut editor, &region, &induction);
-            changed = true;
+            plans.push((plan, region, induction));
         }
     }
-    if changed { editor.finish(func) } else { Ok(()) }
+    if plans.is_empty() {
+        return Ok(());
+    }
+    // Later loops come first, so an exit that is the entry of another is not renumbered before its turn.
+    let mut editor = Editor::default();
+    plans
+        .iter()
+        .for_each(|(plan, region, induction)| plan.apply(func, &mut editor, region, induction));
+    editor.finish(func)
 }
 
 struct Plan {

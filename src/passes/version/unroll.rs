@@ -11,6 +11,7 @@ use crate::passes::edit::{Editor, Replica};
 use crate::passes::loops::body::Body;
 use crate::passes::loops::canonical::Nests;
 use crate::passes::{Context, Outcome, cleanup};
+use cranelift_entity::EntitySet;
 
 const MOST_TRIPS: u64 = 16;
 /// The most instructions in all the copies within one outer loop.
@@ -23,6 +24,7 @@ pub fn run(func: &mut Function, cx: &mut Context) -> Outcome {
     let cfg = Cfg::new(func);
     let loops = Loops::new(func, &cfg);
     let (nests, mut chosen) = (Nests::new(func, &loops), Vec::new());
+    let mut emptied = EntitySet::new();
     let tiny = |&inner: &Loop| {
         Body::of(func, &loops, inner)?;
         let plan = Plan::new(func, &cfg, loops.own_blocks(inner), &[], false).ok()?;
@@ -31,7 +33,7 @@ pub fn run(func: &mut Function, cx: &mut Context) -> Outcome {
     };
     for this in loops.all().rev().filter(|&this| nests.is_small(this)) {
         let (header, inner) = (loops.header(this), loops.children(this));
-        let is_chosen = chosen.iter().any(|(plan, _): &(Plan, u64)| plan.region.header() == header);
+        let is_chosen = loops.parent(this).is_some_and(|outer| emptied.contains(outer));
         let is_small = || Body::of(func, &loops, this).is_some_and(|it| it.size <= LARGEST_ALONE);
         let (candidates, most, what) = match inner {
             [] if !is_chosen && is_small() => (&[this][..], MOST_SIZE_ALONE, "it"),
@@ -43,6 +45,7 @@ pub fn run(func: &mut Function, cx: &mut Context) -> Outcome {
             && cx.gate.allow(func[header].offset, format_args!("unrolled {what} completely"))
         {
             chosen.extend(plans);
+            emptied.insert(this);
         }
     }
     if chosen.is_empty() {
