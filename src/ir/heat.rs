@@ -31,7 +31,7 @@ impl Weight {
     pub const UNKNOWN: Weight = Weight(-1.0);
 
     pub fn new(count: f64) -> Weight {
-        Weight(count as f32)
+        Weight((count as f32).min(f32::MAX))
     }
 
     pub fn get(self) -> Option<f64> {
