@@ -27,6 +27,8 @@ pub enum Suite {
     Short,
     /// Programs that spend their time on virtual calls, callbacks and tagged values
     Dispatch,
+    /// Loops that are held back by checks, options, divisions or calls
+    Scalar,
     /// The remaining WASI commands: a component, and two that take minutes to compile
     Others,
 }
@@ -91,12 +93,13 @@ impl Entry {
         let name = folder.file_name().unwrap_or_default().to_string_lossy().into_owned();
         let has_source = |folder| {
             let exists = |kind| Path::new(&format!("{SOURCES}/{folder}/{name}.{kind}")).exists();
-            ["c", "cpp", "go", "rs"].into_iter().any(exists)
+            ["c", "cpp", "go", "rs", "wat", "zig"].into_iter().any(exists)
         };
         let suite = match name.as_str() {
             name if PROGRAMS.contains(&name) => Suite::Programs,
             _ if has_source("kernels") => Suite::Kernels,
             _ if has_source("dispatch") => Suite::Dispatch,
+            _ if has_source("scalar") => Suite::Scalar,
             name if let Some((stem, build)) = name.rsplit_once('-')
                 && Path::new(&format!("{SOURCES}/holdout/{stem}.c")).exists() =>
             {

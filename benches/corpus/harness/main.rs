@@ -9,6 +9,7 @@ mod rivals;
 mod round_trip;
 mod speed;
 mod verify;
+mod worth;
 
 use std::num::NonZeroU32;
 use std::process::ExitCode;
@@ -27,6 +28,7 @@ use speed::Column;
 ///   peers       the C kernels beside other engines and native code
 ///   rivals      the dispatch suite beside `-C inlining=y` and `wasm-opt -O3`, and through `opt`
 ///   profiled    speed-up with and without a profile from another input, and the cost of counting
+///   worth       the cost of the output without each pass, over its cost with all
 ///   verify      expected outputs through both back ends, and the functions declined
 ///   round-trip  fuel and code size after a trip through the IR with no passes
 ///   compile     time and peak memory of compilation, against stock's
@@ -51,6 +53,12 @@ struct Flags {
     /// In mode `profiled`, time the output of `hoist opt` on stock Wasmtime
     #[arg(long)]
     wasm: bool,
+    /// In mode `worth`, the passes to switch off in turn [default: all]
+    #[arg(long, value_name = "PASS,..", value_delimiter = ',', value_parser = hoist::pass_names())]
+    passes: Vec<String>,
+    /// In mode `worth`, what to measure
+    #[arg(long, value_enum, default_value_t)]
+    cost: worth::Cost,
     /// Compile the one entry with this compiler, and print what it took
     #[arg(long, hide = true)]
     child: Option<compile::Compiler>,
@@ -67,6 +75,7 @@ enum Mode {
     Peers,
     Rivals,
     Profiled,
+    Worth,
     Verify,
     RoundTrip,
     Compile,
@@ -120,7 +129,7 @@ fn measure(flags: &Flags) -> Result<()> {
         _ if !flags.suites.is_empty() => &flags.suites[..],
         _ if !names.is_empty() => Suite::value_variants(),
         Mode::Speed => &[Suite::Kernels, Suite::Programs],
-        Mode::Peers => &[Suite::Kernels],
+        Mode::Peers | Mode::Worth => &[Suite::Kernels],
         Mode::Rivals => &[Suite::Dispatch],
         Mode::Profiled | Mode::RoundTrip => &[Suite::Programs],
         Mode::Verify | Mode::Compile => &[Suite::Programs, Suite::Others],
@@ -133,6 +142,7 @@ fn measure(flags: &Flags) -> Result<()> {
         Mode::Peers => peers::print_table,
         Mode::Rivals => rivals::print_table,
         Mode::Profiled => profiled::print_table,
+        Mode::Worth => worth::print_table,
         Mode::Verify => verify::print_table,
         Mode::RoundTrip => round_trip::print_table,
         Mode::Compile => compile::print_table,

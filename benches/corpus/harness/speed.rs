@@ -53,7 +53,7 @@ impl Column {
     pub fn load(self, entry: &Entry) -> Result<(Host, Vec<u8>)> {
         Ok((
             Host::new(self.setting)?.with_clock(thread_time),
-            read(&entry.module_path(self.memory64))?,
+            hoist::to_binary(&read(&entry.module_path(self.memory64))?)?.into_owned(),
         ))
     }
 }
