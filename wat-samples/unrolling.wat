@@ -26,7 +26,6 @@
     (local.get $hash))
 
 ;; call: lengths 50
-;; expect: default lengths repeat does with every test
 ;; expect: wasm lengths repeat does with every test
   (func $lengths (export "lengths") (param $n i32) (result i32) (local $at i32) (local $total i32)
     (loop $lists

@@ -33,9 +33,9 @@ impl Body<'_, '_> {
     }
 
     pub(super) fn call_invariant(&mut self) -> String {
-        let (slot, mask) = (self.setting(Ty::I32), self.dice.pick(&[1, 1, 1, 7]));
+        let (slot, mask) = (self.setting(Ty::I32), self.dice.pick(&[1, 3, 7, 15]));
         let slot = format!("(i32.and {slot} (i32.const {mask}))");
-        format!("(local.set $a_i32 (call_indirect (type $unary) (local.get $a_i32) {slot}))")
+        format!("(local.set $a_i32 (call_indirect $fixed (type $unary) (local.get $a_i32) {slot}))")
             .repeat(self.dice.between(1, 2) as usize)
     }
 

@@ -165,6 +165,11 @@ pub(super) fn module(dice: &mut Dice) -> (String, Vec<String>) {
     text += &format!(
         r#"(type $unary (func (param i32) (result i32)))
         (table $table {} 4 {} funcref) (elem (i32.const 0) $triple $count $nothing)
+        (table $fixed 14 funcref)
+        (elem (table $fixed) (i32.const 0) func $triple $count $halve $halve $halve $halve $halve $halve $halve $nothing)
+        (func $halve (type $unary)
+          (loop (br_if 0 (i32.gt_u (local.tee 0 (i32.shr_u (local.get 0) (i32.const 4))) (i32.const 99))))
+          (local.get 0))
         (data $bytes "\01\02\03\04\05\06\07\08\00\ff\fe\fd\fc\fb\fa\f9")
         (func $triple (type $unary) (i32.mul (local.get 0) (i32.const 3)))
         (func $count (type $unary)

@@ -21,7 +21,7 @@ const KINDS: &[(usize, usize, Statement)] = &[
     (2, 5, |body, _| body.own_check()),
     (2, 5, |body, depth| body.option(depth)),
     (2, 6, |body, _| body.divide_by_invariant()),
-    (2, 10, |body, _| body.call_invariant()),
+    (2, 7, |body, _| body.call_invariant()),
     (1, 8, |body, _| body.skip_ahead()),
     (2, 4, |body, _| body.rarely(Body::call_host)),
     (2, 6, |body, _| body.rarely(Body::call)),

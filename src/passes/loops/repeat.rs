@@ -54,9 +54,13 @@ fn choose(func: &Function, cx: &Context, body: &Body) -> Option<usize> {
     let insts = body.blocks.iter().flat_map(|&block| &func[block].insts);
     let size = body.size - insts.filter(|&&inst| func[inst].op == Op::EpochCheck).count();
     let trips = func.mean_trips(body.header());
+    // A machine gains only where checks go, or a profile vouches for the loop. In Wasm, the engine's do.
+    let pays = match cx.target.machine {
+        Some(_) => cx.target.epochs || func.is_hot(body.header()),
+        None => body.is_busy,
+    };
     let suits = |&bodies: &usize| {
-        (body.is_busy || cx.target.epochs)
-            && size * bodies <= LARGEST_ROUND << usize::from(func.is_hot(body.header()))
+        pays && size * bodies <= LARGEST_ROUND << usize::from(func.is_hot(body.header()))
             && trips.is_none_or(|trips| trips >= FEWEST_ROUNDS * bodies as u64)
     };
     [MOST_BODIES, 2].into_iter().find(suits).or(cx.options.eager.then_some(2))

@@ -4,10 +4,12 @@
 //! them at a time, and adds to it only where a check, a store or a merge needs another. A merge
 //! takes whatever the first edge into it holds, and the difference is made up later, so that edge
 //! needs no addition. Sound because each use still gets the same sum.
+//!
+//! A store of the counter goes if another follows before anything can trap or look at it.
 
-use crate::analysis::Cfg;
-use crate::ir::{Block, Builder, Def, Function, IntOp, Op, Type, Value};
-use crate::passes::edit::edges_from;
+use crate::analysis::{Cfg, EdgeId};
+use crate::ir::{Block, Builder, Def, Flow, Function, IntOp, Op, State, Type, Value};
+use crate::passes::edit::{Editor, edges_from, split_edge};
 use crate::passes::{Context, Outcome};
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
@@ -22,10 +24,12 @@ struct Held {
 
 pub fn run(func: &mut Function, cx: &mut Context) -> Outcome {
     let offset = func[func.entry()].offset;
-    if func.layout.len() == 1 || !cx.gate.allow(offset, "merged fuel charges") {
+    if !cx.gate.allow(offset, "merged fuel charges") {
         return Ok(());
     }
     let cfg = Cfg::new(func);
+    drop_overwritten_stores(func, &cfg);
+    let mut editor = Editor::default();
     let counters = counter_params(func, &cfg);
     // What is missing from each counter parameter. Wherever the count is used, it is added back.
     let mut deferred = FxHashMap::<Value, u64>::default();
@@ -44,25 +48,84 @@ pub fn run(func: &mut Function, cx: &mut Context) -> Outcome {
             }
             b.func[block].insts.push(inst);
         }
-        // The value for a back edge is made last, so that a loop's exits go on from that one.
-        let mut edges: Vec<_> = edges_from(b.func, block).collect();
-        edges.sort_by_key(|&edge| cfg.is_back_edge(block, b.func[edge].to));
-        for edge in edges {
+        // An edge that is seldom taken gets a block for its addition, and goes on from the others.
+        let is_back = |func: &Function, edge: EdgeId| cfg.is_back_edge(block, func[edge].to);
+        let repeats = edges_from(b.func, block).any(|edge| is_back(b.func, edge));
+        let is_seldom = |func: &Function, edge: EdgeId| {
+            func[block].terminator.flow == Flow::Branch
+                && !is_back(func, edge)
+                && (repeats || (func[func[edge].to].cold && !func[block].cold))
+        };
+        let mut edges: Vec<_> =
+            edges_from(b.func, block).map(|e| (is_seldom(b.func, e), e)).collect();
+        edges.sort_by_key(|&(is_seldom, edge)| (is_seldom, is_back(b.func, edge)));
+        for (is_seldom, edge) in edges {
             let to = b.func[edge].to;
             let Some(slot) = counters[to] else { continue };
             let (root, amount) = split(b.func, b.func[edge].args[slot]);
+            let has = held.filter(|held| held.root == root).map_or(0, |held| held.amount);
             let missing = *deferred.entry(b.func[to].params[slot]).or_insert_with(|| {
-                let has = held.filter(|held| held.root == root).map_or(0, |held| held.amount);
                 // A loop checks the counter at once, so it should have all of it.
                 let is_loop = !cfg.entries_and_back_edges(to).1.is_empty();
                 if is_loop { 0 } else { amount.wrapping_sub(has) }
             });
-            b.func[edge].args[slot] = hold(&mut b, &mut held, root, amount.wrapping_sub(missing));
+            let amount = amount.wrapping_sub(missing);
+            if is_seldom && amount != has {
+                let detour = EdgeId { from: split_edge(b.func, edge), slot: 0 };
+                editor.place_before(to, detour.from);
+                let b = &mut Builder::new(b.func, detour.from);
+                b.func[detour].args[slot] = hold(b, &mut { held }, root, amount);
+            } else {
+                b.func[edge].args[slot] = hold(&mut b, &mut held, root, amount);
+            }
         }
         at_end[block] = held;
     }
-    func.resolve_aliases();
-    Ok(())
+    editor.finish(func)
+}
+
+fn drop_overwritten_stores(func: &mut Function, cfg: &Cfg) {
+    // Whether every path from the start of a block stores first. A back edge counts as one that does not.
+    let mut overwrites = SecondaryMap::<Block, bool>::new();
+    for &block in cfg.order().iter().rev() {
+        let terminator = &func[block].terminator;
+        let mut is_dead =
+            !terminator.edges.is_empty() && terminator.successors().all(|to| overwrites[to]);
+        let mut insts = std::mem::take(&mut func[block].insts);
+        insts.reverse();
+        insts.retain(|&inst| match func[inst].op {
+            Op::FuelStore => !std::mem::replace(&mut is_dead, true),
+            // If it fires, it makes its own store.
+            Op::FuelCheck => true,
+            _ => {
+                let effects = func.effects(inst);
+                is_dead &= !effects.traps && !effects.reads.overlaps(State::FUEL);
+                true
+            }
+        });
+        insts.reverse();
+        (func[block].insts, overwrites[block]) = (insts, is_dead);
+    }
+}
+
+/// `counter + amount`. Cranelift would make one slow instruction of two additions in a row, and keep
+/// the first as well, so the second is a subtraction.
+pub fn add_charge(b: &mut Builder, counter: Value, amount: u64) -> Value {
+    match b.func.producer(counter).map(|inst| inst.op) {
+        Some(Op::Int(IntOp::Add, _)) => b.int_imm(IntOp::Sub, counter, amount.wrapping_neg()),
+        _ => b.int_imm(IntOp::Add, counter, amount),
+    }
+}
+
+/// The operands of [`add_charge`].
+pub fn as_charge(func: &Function, value: Value) -> Option<(Value, u64)> {
+    let sum = func.producer(value)?;
+    let amount = func.as_int(*sum.args.get(1)?)?;
+    match sum.op {
+        Op::Int(IntOp::Add, _) => Some((sum.args[0], amount)),
+        Op::Int(IntOp::Sub, _) => Some((sum.args[0], amount.wrapping_neg())),
+        _ => None,
+    }
 }
 
 /// Replaces the counter parameter of the current block by one that lacks its deferred amount.
@@ -82,7 +145,7 @@ fn defer(b: &mut Builder, slot: usize, deferred: &FxHashMap<Value, u64>) -> Held
 fn hold(b: &mut Builder, held: &mut Option<Held>, root: Value, amount: u64) -> Value {
     let from =
         held.filter(|held| held.root == root).unwrap_or(Held { root, amount: 0, value: root });
-    let value = b.int_imm(IntOp::Add, from.value, amount.wrapping_sub(from.amount));
+    let value = add_charge(b, from.value, amount.wrapping_sub(from.amount));
     *held = Some(Held { root, amount, value });
     value
 }
@@ -92,11 +155,8 @@ fn split(func: &mut Function, value: Value) -> (Value, u64) {
     let (mut root, mut amount) = (func.resolve(value), 0u64);
     // Folding leaves one addition, and a deferred parameter is one more.
     for _ in 0..2 {
-        if let Some(inst) = func.producer(root)
-            && let Op::Int(IntOp::Add, _) = inst.op
-            && let Some(constant) = func.as_int(inst.args[1])
-        {
-            (root, amount) = (func.resolve(inst.args[0]), amount.wrapping_add(constant));
+        if let Some((inner, constant)) = as_charge(func, root) {
+            (root, amount) = (func.resolve(inner), amount.wrapping_add(constant));
         }
     }
     (root, amount)

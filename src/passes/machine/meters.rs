@@ -4,7 +4,8 @@
 //! added up to the last check, none of them fires. Otherwise a cold copy runs, which has them all.
 //! Sound because both copies run the same instructions, but for checks that would have passed.
 
-use crate::ir::{Block, Builder, Cmp, Edge, Function, Inst, IntOp, Op, Terminator, Value};
+use super::charges::{add_charge, as_charge};
+use crate::ir::{Block, Builder, Cmp, Edge, Function, Inst, Op, Terminator, Value};
 use crate::passes::edit::{Editor, Replica};
 use crate::passes::{Context, Outcome};
 use std::ops::Range;
@@ -33,8 +34,7 @@ pub fn run(func: &mut Function, cx: &mut Context) -> Outcome {
 
 /// `value` as another plus a charge.
 fn charge(func: &Function, value: Value) -> Option<(Value, u64)> {
-    let sum = func.producer(value).filter(|inst| matches!(inst.op, Op::Int(IntOp::Add, _)))?;
-    Some((sum.args[0], func.as_int(sum.args[1]).filter(|&cost| cost < LARGEST_CHARGE)?))
+    as_charge(func, value).filter(|&(_, cost)| cost < LARGEST_CHARGE)
 }
 
 /// The positions from one check to a later one, and what is charged between the two.
@@ -83,7 +83,7 @@ fn merge(func: &mut Function, editor: &mut Editor, block: Block, row: Range<usiz
 
     let first = func[func[slow].insts[0]].args[0];
     let b = &mut Builder::new(func, block);
-    let last = b.int_imm(IntOp::Add, first, total);
+    let last = add_charge(b, first, total);
     let is_due = b.compare_imm(Cmp::GeS, last, 0);
     func[block].terminator = Terminator::branch(is_due, Edge::new(slow, &[]), Edge::new(fast, &[]));
     let mut insts = std::mem::take(&mut func[fast].insts);
