@@ -119,3 +119,27 @@ fn recursion_gets_nine_tenths_as_deep_as_stock() {
         }
     }
 }
+
+#[test]
+fn only_a_small_leaf_goes_without_a_check_of_the_stack() {
+    let work = |steps| "(i32.store (local.get 0) (local.get 0))".repeat(steps);
+    let text = format!(
+        r#"(module (memory 1)
+        (func (export "small") (param i32) {})
+        (func (export "large") (param i32) {})
+        (func $endless (export "endless") (param i32) (call 0 (local.get 0)) (call $endless (local.get 0))))"#,
+        work(2),
+        work(200)
+    );
+    let engine = crate::engine(|config| config.consume_fuel(true).max_wasm_stack(1));
+    let module = crate::load(&engine, &crate::compile(&engine, text).bytes);
+    let mut store = wasmtime::Store::new(&engine, ());
+    store.set_fuel(u32::MAX.into()).unwrap();
+    let instance = wasmtime::Instance::new(&mut store, &module, &[]).unwrap();
+    let traps = ["small", "large", "endless"].map(|name| {
+        let function = instance.get_typed_func::<u32, ()>(&mut store, name).unwrap();
+        function.call(&mut store, 0).err().map(|error| error.downcast::<wasmtime::Trap>().unwrap())
+    });
+    let overflow = Some(wasmtime::Trap::StackOverflow);
+    assert_eq!(traps, [None, overflow, overflow]);
+}

@@ -19,6 +19,9 @@ use wasmtime_environ::{BuiltinFunctionIndex as Builtin, CompiledTrap, PtrSize, T
 /// Wasmtime's code for a place that control never reaches.
 const IMPOSSIBLE: TrapCode = TrapCode::unwrap_user(1);
 
+/// In instructions. None spills more than 16 bytes, so its frame is at most 2 KiB.
+const LARGEST_UNCHECKED_LEAF: usize = 128;
+
 type BlockArgs = SmallVec<[BlockArg; 8]>;
 
 impl From<ir::Trap> for Trap {
@@ -93,7 +96,22 @@ impl Lowering<'_> {
         self.b.switch_to_block(next);
     }
 
+    /// A small function that calls no other cannot go on to overflow the stack by much. The host keeps
+    /// far more than its frame beyond the limit, for itself and for the runtime's calls.
     pub fn check_stack(&mut self) {
+        let (func, mut size) = (self.func, 0);
+        let is_small_leaf = func.layout.iter().all(|&block| {
+            size += func[block].insts.len() + func[block].params.len();
+            size <= LARGEST_UNCHECKED_LEAF
+                && !matches!(func[block].terminator.flow, Flow::TailCall(_))
+                && func[block]
+                    .insts
+                    .iter()
+                    .all(|&inst| !matches!(func[inst].op, Op::Call(_) | Op::Kernel { .. }))
+        });
+        if is_small_leaf {
+            return;
+        }
         let store = self.env.offsets.ptr.vmctx_store_context();
         let limit = self.env.offsets.ptr.vm_store_context().stack_limit();
         if self.has_signals() {
