@@ -21,7 +21,7 @@ pub struct Options {
     pub targets: Precision,
     /// What the user knows about the module. A false declaration breaks the promise.
     pub declarations: Declarations,
-    /// What runs of the input have counted. A wrong profile can cost time, and nothing else.
+    /// What runs of the input have counted. A wrong profile can cost time and depth of recursion.
     pub profile: Option<Arc<Profile>>,
     /// Set by a [`Profiler`](crate::Profiler), to make native code that counts.
     #[cfg(feature = "native")]

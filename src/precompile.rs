@@ -95,7 +95,9 @@ fn compile_function(
         })
     };
     let fast = attempt(false, &mut has_grown)?;
-    let Some(code) = fast.0.as_ref().filter(|_| has_grown && job.minds_stack(index)) else {
+    // Counting code is made once, since each attempt would get counters of its own.
+    let may_shrink = has_grown && job.minds_stack(index) && job.options.counters.is_none();
+    let Some(code) = fast.0.as_ref().filter(|_| may_shrink) else {
         return Ok(fast);
     };
     let lean = attempt(true, &mut has_grown)?;

@@ -10,11 +10,11 @@ use rustc_hash::FxHashMap;
 use std::sync::Arc;
 use wasmparser::{BranchHintSectionReader, FunctionBody, Operator};
 
-/// The hot blocks are the most frequent ones that make up this share of all blocks that ran, and
+/// The hot blocks are the most frequent ones that make up this share of a module's blocks that ran, and
 /// the rare ones are outside this other share.
 const HOT_SHARE: f64 = 0.99;
 const WARM_SHARE: f64 = 0.99999;
-/// The share of a loop's entries in which a local has to have one value.
+/// By what share of a loop's entries one value of a local has to lead all others together.
 const NEARLY_ALWAYS: f64 = 0.9;
 /// The weights of the two edges of a branch with a hint.
 const HINTED: [f64; 2] = [1.0, 999.0];
@@ -44,7 +44,9 @@ impl Guide {
     pub fn follow(&mut self, profile: Option<&Arc<Profile>>, module_number: u32) {
         let Some(profile) = profile else { return };
         let mut counts = Vec::new();
-        for Counts { calls, sites } in profile.functions.values() {
+        for (_, Counts { calls, sites }) in
+            profile.functions.range((module_number, 0)..=(module_number, u32::MAX))
+        {
             let branches =
                 sites.iter().filter(|(at, _)| matches!(at.kind, Kind::Branch | Kind::Table));
             counts.extend(branches.flat_map(|(_, tally)| tally.counts.values()).chain([calls]));

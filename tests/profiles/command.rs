@@ -104,3 +104,19 @@ fn what_does_not_fit_is_refused_by_name_before_anything_runs() {
     assert_has(&folder.hoist("profile -o out --invoke f other.wat", 1), "no function");
     assert_eq!(folder.read("out"), None);
 }
+
+#[test]
+fn the_output_is_never_the_program_and_may_be_merged_before_it_exists() {
+    let folder = Folder::with(&[("m.wat", MODULE)]);
+    assert_has(&folder.hoist("profile -o ./m.wat --invoke run m.wat 10", 1), "it is the program");
+    assert_eq!(folder.read("m.wat").as_deref(), Some(MODULE));
+
+    std::thread::scope(|scope| {
+        for _ in 0..4 {
+            scope.spawn(|| folder.hoist("profile -o all --merge all --invoke run m.wat 10", 0));
+        }
+    });
+    folder.hoist("profile -o one --invoke run m.wat 10", 0);
+    folder.hoist("profile -o four --merge one --merge one --merge one --invoke run m.wat 10", 0);
+    assert_eq!(folder.read("all"), folder.read("four"));
+}

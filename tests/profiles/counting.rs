@@ -123,3 +123,13 @@ fn the_modules_of_a_component_count_at_any_depth() {
         );
     }
 }
+
+/// Without counting, this would be compiled twice, to find the smaller frame.
+#[test]
+fn a_recursive_function_with_a_switch_is_counted() {
+    let text = r#"(module (func $run (export "run") (param i32) (result i32)
+        (block (block (block (br_table 0 1 2 (local.get 0))) (return (i32.const 1)))
+            (return (call $run (i32.const 0))))
+        (i32.add (call $run (i32.sub (local.get 0) (i32.const 1))) (i32.const 7))))"#;
+    crate::assert_has(&crate::profile_of(text, 9).to_string(), "function 0 0 10\n");
+}

@@ -103,3 +103,11 @@ fn a_profile_overrules_a_hint_and_a_stray_hint_is_dropped() {
         (@custom "metadata.code.branch_hint" (before code) "\02\00\01\01\01\01\09\01\7f"))"#;
     assert_eq!(hints(&optimize(stray.as_bytes(), None, Rewrite::All)), []);
 }
+
+/// A source map has offsets in the file, which a new section before the code would move.
+#[test]
+fn kept_code_with_a_source_map_stays_where_it_is() {
+    let text = SKEWED.replacen("(module", r#"(module (@custom "sourceMappingURL" "\05a.map")"#, 1);
+    let input = wat::parse_str(&text).unwrap();
+    assert_eq!(optimize(&input, Some(profile_of(&text, 1000)), Rewrite::Nothing), input);
+}

@@ -97,7 +97,9 @@ pub fn rebuild(
     for (number, (module, code)) in container.modules.iter().zip(code).enumerate() {
         let Some(section) = &module.code else { continue };
         let is_hints = |reader: &wasmparser::CustomSectionReader| reader.name() == BRANCH_HINTS;
-        if code.has_new_hints || !code.changed.is_empty() {
+        // Hints move the code, which alone is no reason to lose a map of its offsets.
+        let is_mapped = module.custom.iter().any(|it| it.1.name() == "sourceMappingURL");
+        if (code.has_new_hints && !is_mapped) || !code.changed.is_empty() {
             module.custom.iter().filter(|it| is_hints(&it.1)).for_each(|it| edits.remove(&it.0));
             edits.put_before(container.wasm, section, code.hint_section());
         }
