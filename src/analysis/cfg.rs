@@ -99,6 +99,7 @@ impl Cfg {
     }
 
     /// The edges into `block`: those from outside its loop, and the back edges.
+    #[inline]
     pub fn entries_and_back_edges(&self, block: Block) -> (&[EdgeId], &[EdgeId]) {
         let incoming = self.incoming(block);
         incoming.split_at(incoming.partition_point(|edge| !self.is_back_edge(edge.from, block)))

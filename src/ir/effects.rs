@@ -89,6 +89,7 @@ impl BitOr for Effects {
 }
 
 impl Op {
+    #[inline]
     pub fn effects(self) -> Effects {
         let reads = |reads| Effects { reads, ..Effects::PURE };
         let writes = |writes| Effects { writes, ..Effects::PURE };
@@ -161,6 +162,7 @@ impl Op {
 
 impl Function {
     /// As [`Op::effects`], but a division by a harmless constant does not trap.
+    #[inline]
     pub fn effects(&self, inst: Inst) -> Effects {
         let data = &self[inst];
         if let Op::Int(op, width) = data.op

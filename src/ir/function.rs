@@ -395,7 +395,10 @@ impl Function {
     }
 
     pub fn resolve_aliases_in(&mut self, block: Block) {
-        self.map_uses(block, Function::resolve);
+        let is_alias = |value| matches!(self.def(value), Def::Alias(_));
+        if self.uses_in(block).any(is_alias) {
+            self.map_uses(block, Function::resolve);
+        }
     }
 
     /// Replaces each operand in `block`. `replace` must not look at that block.

@@ -17,6 +17,8 @@ const SLOWEST_PAYBACK: u64 = 32;
 /// Where no explicit bounds check goes, what goes mostly ran in the shadow of other work. The
 /// saving then counts for this much less.
 const SHADOW: u64 = 4;
+/// Among many loops, one with fewer accesses than this mostly copies or compares a few bytes.
+const FEWEST_ACCESSES: usize = 3;
 /// How many iterations a loop that can end at any time runs before its guard is first tried.
 const WARM_UP: u64 = 4;
 /// What it costs to wait for a stored value to come back from memory.
@@ -54,6 +56,10 @@ pub fn weigh(plan: &mut Plan, func: &Function, target: &Target) -> Result<(), &'
         && waits_for_memory()
     {
         return Err("the loop has no checks to lose, and addresses with no pattern");
+    }
+    let is_slight = plan.strided_accesses() < FEWEST_ACCESSES && plan.known_trips.is_none();
+    if plan.is_one_of_many && is_slight && !has_own_checks {
+        return Err("the function has many loops, and this one has little to lose");
     }
     let mut carried = func[plan.region.header()].params.iter().map(|&param| func.ty(param));
     let breaks_chain = plan.cells.iter().any(|cell| !cell.stores.is_empty());

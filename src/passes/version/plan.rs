@@ -52,6 +52,8 @@ pub struct Plan {
     /// What a profile says.
     pub mean_trips: Option<u64>,
     pub is_hot: bool,
+    /// Whether its function has many loops, and nothing says that this is the one that matters.
+    pub is_one_of_many: bool,
     /// Whether it is worth more code for unrolling alone.
     pub is_busy: bool,
     /// What must hold for widened atoms to keep their steps.
@@ -113,6 +115,7 @@ impl Plan {
             checks_left: 0,
             mean_trips: None,
             is_hot: false,
+            is_one_of_many: false,
             is_busy: false,
             no_wrap: Vec::new(),
             derived: Vec::new(),
@@ -170,9 +173,10 @@ impl Plan {
     }
 
     pub fn share_function_with(&mut self, leaves: usize) {
+        self.is_one_of_many = leaves > MANY_LOOPS && !self.is_hot;
         self.largest_round = match self.is_hot {
             true => 2 * LARGEST_ROUND,
-            false => LARGEST_ROUND >> u32::from(leaves > MANY_LOOPS),
+            false => LARGEST_ROUND >> u32::from(self.is_one_of_many),
         };
     }
 
@@ -187,7 +191,7 @@ impl Plan {
         self.strided_accesses() + self.exits.len() > other.strided_accesses() + other.exits.len()
     }
 
-    fn strided_accesses(&self) -> usize {
+    pub fn strided_accesses(&self) -> usize {
         self.streams.iter().map(|stream| stream.members.len()).sum()
     }
 

@@ -5,10 +5,11 @@ use super::runtime::Place;
 use super::scalar::{float_comparison, int_cc};
 use super::{ClifValues, Lowering};
 use crate::Declined;
-use crate::ir::{self, Block, Edge, Flow, Op, Value};
+use crate::ir::{self, Block, Edge, Flow, Function, Op, Value};
 use cranelift_codegen::ir::condcodes::{CondCode, FloatCC, IntCC};
 use cranelift_codegen::ir::types::{I8, I64};
 use cranelift_codegen::ir::{self as clif, BlockArg, InstBuilder, JumpTableData, TrapCode};
+use cranelift_entity::EntitySet;
 use smallvec::SmallVec;
 use wasmtime_cranelift::{
     TRAP_BAD_SIGNATURE, TRAP_CAST_FAILURE, TRAP_HEAP_MISALIGNED, TRAP_INDIRECT_CALL_TO_NULL,
@@ -46,6 +47,20 @@ pub fn trap_code(trap: Trap) -> TrapCode {
         Trap::CastFailure => TRAP_CAST_FAILURE,
         _ => unreachable!("with signals, Cranelift raises {trap:?} itself"),
     }
+}
+
+/// The values with a use that does not go through [`Lowering::condition`].
+pub fn used_as_numbers(func: &Function) -> EntitySet<Value> {
+    let mut numbers = EntitySet::with_capacity(func.value_count());
+    for block in func.layout.iter().map(|&block| &func[block]) {
+        for inst in block.insts.iter().map(|&inst| &func[inst]) {
+            let tests = matches!(inst.op, Op::Select | Op::SpectreSelect | Op::TrapIf(_));
+            numbers.extend(inst.args[..inst.args.len() - usize::from(tests)].iter().copied());
+        }
+        let terminator = &block.terminator;
+        numbers.extend(terminator.uses().skip(usize::from(terminator.flow == Flow::Branch)));
+    }
+    numbers
 }
 
 impl Lowering<'_> {

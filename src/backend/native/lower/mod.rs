@@ -47,6 +47,8 @@ struct Lowering<'a> {
     values: SecondaryMap<Value, PackedOption<clif::Value>>,
     /// The `i32` values that are held as an `i64`.
     indices: EntitySet<Value>,
+    /// The values that are used as more than a condition.
+    numbers: EntitySet<Value>,
     blocks: SecondaryMap<Block, PackedOption<clif::Block>>,
     /// Each block's position in the layout.
     positions: SecondaryMap<Block, u32>,
@@ -83,6 +85,7 @@ pub fn lower(
         vmctx: params[0],
         values: SecondaryMap::with_capacity(func.value_count()),
         indices: EntitySet::new(),
+        numbers: control::used_as_numbers(func),
         blocks: SecondaryMap::with_capacity(func.block_count()),
         positions: SecondaryMap::with_capacity(func.block_count()),
         callees: FxHashMap::default(),
@@ -140,6 +143,7 @@ impl Lowering<'_> {
         let layout = self.env.offsets.ptr.vm_store_context();
         let result = match data.op {
             Op::Int(op, _) => self.integer(op, args),
+            Op::Compare(..) if !self.numbers.contains(data.result()) => return Ok(()),
             Op::Compare(..) => {
                 let holds = self.condition(data.result(), false);
                 self.b.ins().uextend(I32, holds)
