@@ -154,7 +154,7 @@ impl Walk<'_> {
         {
             (b.i64(layout.reservation - reach), reach.saturating_add(layout.guard), false)
         } else if layout.paged && reach <= layout.guard && !layout.shared {
-            // Another thread could grow a shared memory over the place that is meant to fault.
+            // Not for a shared memory, which could grow over the place that is meant to fault.
             (layout.length(b, access.memory), layout.guard, true)
         } else if reach <= layout.minimum {
             let length = layout.length(b, access.memory);

@@ -58,8 +58,8 @@ fn step_of(induction: &Induction, counter: Value) -> Option<&Linear> {
     if let Atom::Counter { step } = induction.atom(counter) { Some(step) } else { None }
 }
 
-/// What `base`, a constant, has to be multiplied by to give `step`. It is given as a shift to the
-/// right, which is exact, and a factor.
+/// What `base`, a constant, has to be multiplied by to give `step`, in wrapping arithmetic. That
+/// takes a `step` that is no wider, and has as many low zero bits.
 fn ratio(step: &Linear, base: &Linear) -> Option<Linear> {
     let zeros = base.as_signed().filter(|&base| base != 0)?.trailing_zeros();
     let mut step = step.clone();

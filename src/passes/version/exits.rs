@@ -104,7 +104,7 @@ fn conjuncts(
 }
 
 impl Test {
-    /// Holds exactly if `condition` is not zero, or if it is and that is `wanted` to be false.
+    /// Holds exactly if the truth of `condition` is the `wanted` one.
     fn of(func: &Function, induction: &Induction, condition: Value, wanted: bool) -> Option<Test> {
         let sum = |value| induction.sum(func, value);
         let (cmp, left, right) = match func.producer(condition).map(|i| (i.op, &i.args[..])) {
