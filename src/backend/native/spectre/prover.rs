@@ -13,7 +13,7 @@ use cranelift_entity::PrimaryMap;
 
 /// How many goals one address may take, and how deeply they may nest. Each stream of a loop adds a
 /// minimum to its count, and so a level to the proof.
-const BUDGET: u32 = 50_000;
+const BUDGET: u32 = 1_000_000;
 const DEEPEST_PROOF: u32 = 400;
 /// How far arithmetic is spelled out.
 const DEEPEST_SUM: u32 = 10;
