@@ -3,8 +3,14 @@
 ;; options: --only-passes simplify,hoist,version
 ;; call: f 0 4
 ;;   traps: MemoryOutOfBounds
+;; call: grow
+;; call: f 0 4
+;;   traps: MemoryOutOfBounds
+;; call: f 40 100
+;;   traps: MemoryOutOfBounds
 (module
   (memory i64 0)
+  (func (export "grow") (drop (memory.grow (i64.const 1))))
   (func $f (export "f") (param $cell i64) (param $stride i32) (local $bit i32) (local $at i64)
     (loop $next
       (i32.store (local.get $at) (i32.const 0))
