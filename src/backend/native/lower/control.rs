@@ -51,10 +51,16 @@ pub fn trap_code(trap: Trap) -> TrapCode {
 
 /// The values with a use that does not go through [`Lowering::condition`].
 pub fn used_as_numbers(func: &Function) -> EntitySet<Value> {
+    // Cranelift would fold the load into such a user, out of order and under the wrong offset. The
+    // comparison's own lowering is a second use, which keeps the load in its place.
+    let is_load = |&value: &Value| func.producer(value).is_some_and(|it| it.op.access().is_some());
+    let compares_a_load =
+        |value| func.producer(value).is_some_and(|it| it.args.iter().any(is_load));
     let mut numbers = EntitySet::with_capacity(func.value_count());
     for block in func.layout.iter().map(|&block| &func[block]) {
         for inst in block.insts.iter().map(|&inst| &func[inst]) {
-            let tests = matches!(inst.op, Op::Select | Op::SpectreSelect | Op::TrapIf(_));
+            let tests = matches!(inst.op, Op::Select | Op::SpectreSelect | Op::TrapIf(_))
+                && !compares_a_load(inst.args[inst.args.len() - 1]);
             numbers.extend(inst.args[..inst.args.len() - usize::from(tests)].iter().copied());
         }
         let terminator = &block.terminator;
