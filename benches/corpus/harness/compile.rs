@@ -1,5 +1,5 @@
-//! The processor time and the peak memory of compilation. A peak is a figure of a whole process, so each
-//! compilation has one to itself: this program again, with `--child`.
+//! The processor time and the peak memory of compilation, and the size of the machine code. A peak is
+//! a figure of a whole process, so each compilation has one to itself: this program again, with `--child`.
 
 use std::process::Command;
 use std::time::Duration;
@@ -7,6 +7,7 @@ use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 use hoist::host::Setting;
+use object::{Object, ObjectSection};
 use rustix::time::{ClockId, clock_gettime};
 
 use crate::corpus::{self, Entry, Suite};
@@ -22,18 +23,19 @@ pub enum Compiler {
     Hoist,
 }
 
-/// Seconds of processor time on all threads, and peak resident mebibytes.
-type Cost = [f64; 2];
+/// Seconds of processor time on all threads, peak resident mebibytes, and kibibytes of code.
+type Cost = [f64; 3];
 
 pub fn print_table(entries: &[Entry], flags: &Flags, failures: &mut Failures) {
-    let titles = ["stock s", "hoist s", "ratio", "stock MiB", "hoist MiB", "ratio"];
-    println!("{:20}{:10}{}", "", "setting", titles.map(|title| format!("{title:>11}")).concat());
+    let titles = ["s", "MiB", "KiB"]
+        .map(|unit| format!("{:>11}{:>11}{:>11}", format!("stock {unit}"), "hoist", "ratio"));
+    println!("{:20}{:10}{}", "", "setting", titles.concat());
     let columns = flags.columns_or(&[Setting::Default, Setting::Sandbox].map(Column::at));
     for entry in entries {
         for &column in columns.iter().filter(|column| column.applies_to(entry)) {
             let costs = failures.catch(entry, &column.to_string(), measure(entry, column, flags));
             let cells = costs.map_or(format!("{:>11}", "FAILED"), |[stock, hoist]| {
-                let cells = [(0, 2), (1, 0)].map(|(at, digits)| {
+                let cells = [(0, 2), (1, 0), (2, 0)].map(|(at, digits)| {
                     let (stock, hoist) = (stock[at], hoist[at]);
                     format!("{stock:>11.digits$}{hoist:>11.digits$}{:>11.2}", hoist / stock)
                 });
@@ -46,7 +48,7 @@ pub fn print_table(entries: &[Entry], flags: &Flags, failures: &mut Failures) {
 
 /// Stock's and hoist's lowest costs.
 fn measure(entry: &Entry, column: Column, flags: &Flags) -> Result<[Cost; 2]> {
-    let mut best = [[f64::MAX; 2]; 2];
+    let mut best = [[f64::MAX; 3]; 2];
     for _ in 0..flags.rounds.map_or(1, u32::from) {
         for (compiler, best) in ["stock", "hoist"].into_iter().zip(&mut best) {
             let child = Command::new(env::current_exe()?)
@@ -57,7 +59,7 @@ fn measure(entry: &Entry, column: Column, flags: &Flags) -> Result<[Cost; 2]> {
             let complaint = String::from_utf8_lossy(&child.stderr);
             ensure!(child.status.success(), "{compiler}: {}: {}", child.status, complaint.trim());
             let cost: Cost = serde_json::from_slice(&child.stdout)?;
-            *best = [0, 1].map(|at| best[at].min(cost[at]));
+            *best = std::array::from_fn(|at| best[at].min(cost[at]));
         }
     }
     Ok(best)
@@ -69,13 +71,15 @@ pub fn child(compiler: Compiler, flags: &Flags) -> Result<()> {
     let (host, wasm) = column.parse::<Column>().map_err(anyhow::Error::msg)?.load(&entries[0])?;
     let now = || Duration::try_from(clock_gettime(ClockId::ProcessCPUTime));
     let started = now()?;
-    match compiler {
+    let artifact = match compiler {
         Compiler::Stock => hoist::precompile_stock(host.engine(), &wasm)?,
         Compiler::Hoist => {
             hoist::precompile(host.engine(), &wasm, &flags.optimizer.options()?)?.bytes
         }
     };
-    let cost: Cost = [(now()? - started).as_secs_f64(), peak_mebibytes()?];
+    let seconds = (now()? - started).as_secs_f64();
+    let code = object::File::parse(&*artifact)?.section_by_name(".text").map(|text| text.size());
+    let cost: Cost = [seconds, peak_mebibytes()?, code.unwrap_or(0) as f64 / 1024.0];
     println!("{}", serde_json::to_string(&cost)?);
     Ok(())
 }

@@ -115,6 +115,10 @@ impl Entry {
         &self.folder
     }
 
+    pub fn args(&self) -> &[String] {
+        &self.expected.argv
+    }
+
     pub fn module_path(&self, memory64: bool) -> PathBuf {
         self.folder.join(if memory64 { "module64.wasm" } else { "module.wasm" })
     }

@@ -1,5 +1,6 @@
 //! Measures hoist on the corpus: `cargo bench --bench corpus -- --help`.
 
+mod boundary;
 mod compile;
 mod contest;
 mod corpus;
@@ -25,13 +26,14 @@ use speed::Column;
 ///
 /// Modes:
 ///   speed       speed-up over stock at each setting (the default)
-///   peers       the C kernels beside other engines and native code
+///   peers       the C kernels and programs beside other engines and native code
 ///   rivals      the dispatch suite beside `-C inlining=y` and `wasm-opt -O3`, and through `opt`
 ///   profiled    speed-up with and without a profile from another input, and the cost of counting
 ///   worth       the cost of the output without each pass, over its cost with all
 ///   verify      expected outputs through both back ends, and the functions declined
 ///   round-trip  fuel and code size after a trip through the IR with no passes
-///   compile     time and peak memory of compilation, against stock's
+///   compile     time and peak memory of compilation, and size of the code, against stock's
+///   boundary    calls in and out of a module, and instantiation, against stock's
 #[derive(Parser)]
 #[command(name = "cargo bench --bench corpus --", verbatim_doc_comment)]
 struct Flags {
@@ -79,6 +81,7 @@ enum Mode {
     Verify,
     RoundTrip,
     Compile,
+    Boundary,
 }
 
 impl Flags {
@@ -131,7 +134,7 @@ fn measure(flags: &Flags) -> Result<()> {
         Mode::Speed => &[Suite::Kernels, Suite::Programs],
         Mode::Peers | Mode::Worth => &[Suite::Kernels],
         Mode::Rivals => &[Suite::Dispatch],
-        Mode::Profiled | Mode::RoundTrip => &[Suite::Programs],
+        Mode::Boundary | Mode::Profiled | Mode::RoundTrip => &[Suite::Programs],
         Mode::Verify | Mode::Compile => &[Suite::Programs, Suite::Others],
     };
     let entries = corpus::select(suites, names)?;
@@ -146,6 +149,7 @@ fn measure(flags: &Flags) -> Result<()> {
         Mode::Verify => verify::print_table,
         Mode::RoundTrip => round_trip::print_table,
         Mode::Compile => compile::print_table,
+        Mode::Boundary => boundary::print_table,
     };
     print_table(&entries, flags, &mut failures);
     ensure!(failures.0.is_empty(), "{} failed\n{}", failures.0.len(), failures.0.join("\n"));

@@ -1,4 +1,4 @@
-//! The C kernels under hoist and under its peers, as speed-ups over stock at `default`.
+//! The C kernels and programs under hoist and under its peers, as speed-ups over stock at `default`.
 //!
 //! A peer runs as a process on the same core as the other sides. Its time is that of the thread
 //! that runs the guest, less what it takes for a kernel with no work, so that starting is left out.
@@ -12,11 +12,11 @@ use std::time::Duration;
 use std::{fs, iter};
 
 use anyhow::{Context, Result, ensure};
-use hoist::host::{Program, Setting};
+use hoist::host::{Host, Program, Setting};
 use rustix::process::{Pid, WaitId, WaitIdOptions, waitid};
 
 use crate::contest::mean_times;
-use crate::corpus::{Entry, SOURCES, cached_stock, root};
+use crate::corpus::{Entry, SOURCES, Suite, cached_stock, root};
 use crate::speed::Column;
 use crate::{Failures, Flags, print_speed_ups};
 
@@ -24,12 +24,21 @@ use crate::{Failures, Flags, print_speed_ups};
 const TITLES: [&str; 10] =
     ["stock", "hoist", "hoist 128", "simd", "V8", "V8 simd", "Wasmer", "wasm2c", "clang", "Polly"];
 
+const PROGRAM_TITLES: [&str; 4] = ["stock", "hoist", "Wasmer", "clang"];
+
 pub fn print_table(entries: &[Entry], flags: &Flags, failures: &mut Failures) {
-    let rows =
-        entries.iter().filter(|entry| entry.module_path(true).exists()).filter_map(|entry| {
+    for suite in entries.chunk_by(|a, b| a.suite == b.suite) {
+        let is_programs = suite[0].suite == Suite::Programs;
+        let race = if is_programs { race_program } else { race_kernel };
+        let in_c = suite.iter().filter(|entry| match is_programs {
+            true => entry.folder().join("native").exists(),
+            false => entry.module_path(true).exists(),
+        });
+        let rows = in_c.filter_map(|entry| {
             Some((entry, failures.catch(entry, "beside its peers", race(entry, flags))?))
         });
-    print_speed_ups("", &TITLES, rows);
+        print_speed_ups("", if is_programs { &PROGRAM_TITLES } else { &TITLES }, rows);
+    }
 }
 
 /// The commands for the last six titles.
@@ -74,7 +83,7 @@ fn run(command: &mut Command) -> Result<(Vec<u8>, Duration)> {
     Ok((output, time))
 }
 
-fn race(entry: &Entry, flags: &Flags) -> Result<Vec<f64>> {
+fn race_kernel(entry: &Entry, flags: &Flags) -> Result<Vec<f64>> {
     let (host, wasm) = Column::at(Setting::Default).load(entry)?;
     let (mut options, simd) = (flags.optimizer.options()?, tempfile::NamedTempFile::new()?);
     let stock = cached_stock(&host, &wasm)?;
@@ -86,19 +95,55 @@ fn race(entry: &Entry, flags: &Flags) -> Result<Vec<f64>> {
     programs.push(Program::stock(host.engine(), &optimized)?);
     fs::write(&simd, optimized)?;
 
-    let (expected, idle) = (entry.run(&host, &programs[0])?.stdout, root().join(".idle"));
+    let commands = |folder: &Path, simd: &Path| Vec::from(commands(folder, simd));
+    let idle = root().join(".idle");
+    let idlers = commands(&idle, &idle.join("module.wasm"));
+    race(entry, &host, &programs, || commands(entry.folder(), simd.path()), idlers, flags)
+}
+
+fn race_program(entry: &Entry, flags: &Flags) -> Result<Vec<f64>> {
+    let (host, wasm) = Column::at(Setting::Default).load(entry)?;
+    let stock = cached_stock(&host, &wasm)?;
+    let hoisted = Program::hoisted(host.engine(), &wasm, &flags.optimizer.options()?)?.0;
+    let commands = |folder: &Path, args: &[String]| {
+        let mut wasmer = Command::new("wasmer");
+        wasmer.args(["run", "--volume", ".:/", "module.wasmu", "--"]);
+        let mut commands = vec![wasmer, Command::new(folder.join("native"))];
+        for command in &mut commands {
+            command.args(args).current_dir(folder).stdout(Stdio::piped());
+        }
+        commands
+    };
+    let folder = entry.folder().canonicalize()?;
+    let idlers = commands(&root().join(".idle").canonicalize()?, &[]);
+    let programs = [stock.clone(), stock, hoisted];
+    race(entry, &host, &programs, || commands(&folder, entry.args()), idlers, flags)
+}
+
+/// The speed-ups over the first program of the others, and then of the peers. `idlers` are the same
+/// peers with no work.
+fn race(
+    entry: &Entry,
+    host: &Host,
+    programs: &[Program],
+    peers: impl Fn() -> Vec<Command> + Sync,
+    idlers: Vec<Command>,
+    flags: &Flags,
+) -> Result<Vec<f64>> {
+    let expected = entry.run(host, &programs[0])?.stdout;
     let start_up = |mut command| {
         (0..3).try_fold(Duration::MAX, |least, _| anyhow::Ok(run(&mut command)?.1.min(least)))
     };
-    let start_ups = commands(&idle, &idle.join("module.wasm")).map(start_up);
-    let start_ups = iter::repeat_n(Duration::ZERO, programs.len()).map(Ok).chain(start_ups);
+    let start_ups = iter::repeat_n(Duration::ZERO, programs.len()).map(Ok);
+    let start_ups = start_ups.chain(idlers.into_iter().map(start_up));
     let start_ups: Vec<Duration> = start_ups.collect::<Result<_>>()?;
     let times = mean_times(start_ups.len(), flags.rounds.unwrap_or(NonZeroU32::MIN), |side| {
         let Some(peer) = side.checked_sub(programs.len()) else {
-            return Ok(entry.run(&host, &programs[side])?.time);
+            return Ok(entry.run(host, &programs[side])?.time);
         };
-        let (output, time) = run(&mut commands(entry.folder(), simd.path())[peer])?;
-        ensure!(output == expected, "{} printed the wrong output", TITLES[side - 1]);
+        let command = &mut peers()[peer];
+        let (output, time) = run(command)?;
+        ensure!(output == expected, "{command:?} printed the wrong output");
         Ok(time)
     })?;
     let speed_up = |(time, start_up): (&Duration, &Duration)| {

@@ -4,7 +4,8 @@
     build.py CORPUS
 
 Needs clang 19 with Polly, and wasm2c and wasmer on PATH. It also builds CORPUS/.idle, a kernel that
-does nothing, whose time is what a peer takes to start.
+does nothing, whose time is what a peer takes to start. A C program that `prepare.py --native` has
+built is compiled for Wasmer too.
 """
 
 import os
@@ -23,11 +24,16 @@ def run(*command: str | Path) -> None:
     subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
 
 
+def build_for_wasmer(folder: Path) -> None:
+    module = folder / "module.wasm"
+    run("wasmer", "compile", "--quiet", "--llvm", module, "-o", folder / "module.wasmu")
+
+
 def build(source: Path, folder: Path, wabt: Path) -> None:
     module = folder / "module.wasm"
     run(*NATIVE, source, "-lm", "-o", folder / "native")
     run(*NATIVE, "-mllvm", "-polly", source, "-lm", "-o", folder / "polly")
-    run("wasmer", "compile", "--quiet", "--llvm", module, "-o", folder / "module.wasmu")
+    build_for_wasmer(folder)
     runtime = wabt / "share" / "wabt" / "wasm2c"
     with tempfile.TemporaryDirectory() as scratch:
         translated = Path(scratch, "kernel.c")
@@ -51,6 +57,11 @@ def main() -> None:
         if (corpus / source.stem).is_dir():
             build(source, corpus / source.stem, wabt)
             print(f"{source.stem}: ready", flush=True)
+    for driver in sorted((HERE.parent / "workloads").glob("*/driver.c")):
+        folder = corpus / driver.parent.name
+        if (folder / "native").is_file():
+            build_for_wasmer(folder)
+            print(f"{folder.name}: ready", flush=True)
 
 
 if __name__ == "__main__":
