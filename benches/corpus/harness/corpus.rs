@@ -168,12 +168,16 @@ impl Entry {
 
         let outcome = host.run(program, &invocation, World::Simulated)?;
         succeeds(&outcome)?;
-        let printed = Some(sha256(&outcome.stdout));
-        ensure!(printed == self.expected.stdout_sha256, "it printed the wrong output");
+        self.check_printed(&outcome.stdout)?;
         for (file, expected) in outputs {
             ensure!(sha256(&read(&file)?) == *expected, "it wrote a wrong {}", file.display());
         }
         Ok(outcome)
+    }
+
+    pub fn check_printed(&self, stdout: &[u8]) -> Result<()> {
+        ensure!(Some(sha256(stdout)) == self.expected.stdout_sha256, "it printed the wrong output");
+        Ok(())
     }
 }
 

@@ -4,6 +4,7 @@ mod boundary;
 mod compile;
 mod contest;
 mod corpus;
+mod interpreter;
 mod peers;
 mod profiled;
 mod rivals;
@@ -28,6 +29,7 @@ use speed::Column;
 ///   speed       speed-up over stock at each setting (the default)
 ///   peers       the C kernels and programs beside other engines and native code
 ///   rivals      the dispatch suite beside `-C inlining=y` and `wasm-opt -O3`, and through `opt`
+///   wasmi       speed-up of the output of `opt` under an interpreter
 ///   profiled    speed-up with and without a profile from another input, and the cost of counting
 ///   worth       the cost of the output without each pass, over its cost with all
 ///   verify      expected outputs through both back ends, and the functions declined
@@ -76,6 +78,7 @@ enum Mode {
     Speed,
     Peers,
     Rivals,
+    Wasmi,
     Profiled,
     Worth,
     Verify,
@@ -132,7 +135,7 @@ fn measure(flags: &Flags) -> Result<()> {
         _ if !flags.suites.is_empty() => &flags.suites[..],
         _ if !names.is_empty() => Suite::value_variants(),
         Mode::Speed => &[Suite::Kernels, Suite::Programs],
-        Mode::Peers | Mode::Worth => &[Suite::Kernels],
+        Mode::Peers | Mode::Wasmi | Mode::Worth => &[Suite::Kernels],
         Mode::Rivals => &[Suite::Dispatch],
         Mode::Boundary | Mode::Profiled | Mode::RoundTrip => &[Suite::Programs],
         Mode::Verify | Mode::Compile => &[Suite::Programs, Suite::Others],
@@ -144,6 +147,7 @@ fn measure(flags: &Flags) -> Result<()> {
         Mode::Speed => speed::print_table,
         Mode::Peers => peers::print_table,
         Mode::Rivals => rivals::print_table,
+        Mode::Wasmi => interpreter::print_table,
         Mode::Profiled => profiled::print_table,
         Mode::Worth => worth::print_table,
         Mode::Verify => verify::print_table,
