@@ -73,7 +73,9 @@ impl Job<'_> {
                 return Err(Declined::Setting("rewriting is switched off".into()));
             }
             let mut func = self.parse(index, body)?;
-            passes::run_pipeline(&mut func, &mut cx, options)?;
+            let outcome = passes::run_pipeline(&mut func, &mut cx, options);
+            cx.gate.remarks.iter_mut().for_each(|it| it.offset = func.own_offset(it.offset));
+            outcome?;
             ir = options.keep_ir.then(|| func.to_string());
             emit(Optimized { func, grew_for_speed: cx.gate.grew_for_speed })
         }));

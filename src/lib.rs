@@ -30,6 +30,7 @@ pub mod program;
 #[doc(hidden)]
 pub mod target;
 
+mod feature;
 mod optimize;
 mod options;
 #[cfg(feature = "native")]
@@ -39,6 +40,8 @@ mod profiler;
 mod report;
 mod ssa;
 
+pub use backend::wasm::debug::SourceMap;
+pub use feature::Feature;
 pub use optimize::optimize;
 pub use options::{Declarations, Limit, Options, Passes, Precision, Rewrite};
 pub use parse::to_binary;

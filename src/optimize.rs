@@ -2,13 +2,13 @@
 
 use crate::backend::wasm::code::{Body, bill, emit};
 use crate::backend::wasm::container::{Container, CoreModule, NewCode, rebuild};
+use crate::backend::wasm::debug::Origins;
 use crate::ir::ModuleInfo;
 use crate::job::{Job, Optimized};
-use crate::parse::uses_simd;
 use crate::passes::PRUNE;
 use crate::program::Program;
 use crate::target::{Target, Vectors};
-use crate::{Declined, Options, Output, Report, Rewrite, to_binary};
+use crate::{Declined, Feature, Options, Output, Report, Rewrite, to_binary};
 use anyhow::Result;
 use rayon::prelude::*;
 use wasmparser::{BinaryReader, BinaryReaderError, FunctionBody};
@@ -25,14 +25,13 @@ const BATCH: usize = 1 << 14;
 pub fn optimize(input: &[u8], options: &Options) -> Result<Output> {
     let wasm = to_binary(input)?;
     options.suit(&wasm)?;
-    let container = Container::read(&wasm)?;
+    let container = Container::read(&wasm)?.heeding(options)?;
     let mut report = Report::default();
-    let code = (0..)
+    let code: Vec<_> = (0..)
         .zip(&container.modules)
         .map(|(number, module)| optimize_module(module, number, options, &mut report))
         .collect::<Result<_>>()?;
-    let bytes = rebuild(&container, code, &mut report.notices)?;
-    Ok(Output { bytes, report })
+    rebuild(&container, &code, report)
 }
 
 fn optimize_module(
@@ -42,10 +41,8 @@ fn optimize_module(
     report: &mut Report,
 ) -> Result<NewCode> {
     let info = ModuleInfo::read(module.bytes())?;
-    let has_simd =
-        || module.functions().into_par_iter().any(|index| uses_simd(&module.body(index)));
-    let vectors = (options.enable_simd || has_simd()).then_some(Vectors::NARROW);
-    let target = Target { vectors, ..Target::default() };
+    let vectors = module.may_use(Feature::Simd).then_some(Vectors::NARROW);
+    let target = Target { vectors, keeps_lines: module.keeps_lines, ..Target::default() };
     let mut program = Program::read(module.bytes(), &info, options)?;
     program.guide.follow(options.profile.as_ref(), module_number);
     let job = Job { module: &info, program: &program, module_number, target: &target, options };
@@ -62,8 +59,9 @@ fn optimize_module(
         for outcome in outcomes {
             let (body, function) = outcome?;
             match body {
-                Some(Body { bytes, hints, .. }) => {
+                Some(Body { bytes, hints, origins: places, inlined }) => {
                     code.replace(module, function.index, bytes);
+                    code.trace(function.index, inlined.map(|inlined| Origins { places, inlined }));
                     code.hint(function.index, hints);
                 }
                 None => {
@@ -96,7 +94,7 @@ pub(crate) fn new_body(
     }
     let new = emit(func, info)?;
     let body = FunctionBody::new(BinaryReader::new(&new.bytes, 0));
-    module.validate(index, &body).map_err(invalid)?;
+    module.admit(index, &body)?;
     let wanted = rewrite == Rewrite::All
         || grew_for_speed
         || bill(&body).map_err(invalid)? < bill(&original).map_err(invalid)?;

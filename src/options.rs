@@ -1,6 +1,6 @@
 //! What a caller can ask of the optimizer. The defaults keep the whole promise.
 
-use crate::Profile;
+use crate::{Feature, Profile, SourceMap};
 use std::sync::Arc;
 
 /// Options shared by both back ends.
@@ -26,8 +26,14 @@ pub struct Options {
     /// Set by a [`Profiler`](crate::Profiler), to make native code that counts.
     #[cfg(feature = "native")]
     pub(crate) counters: Option<Arc<crate::profile::Counters>>,
-    /// Lets Wasm output use SIMD even if the input does not.
-    pub enable_simd: bool,
+    /// Features that Wasm output may use even if the input does not.
+    pub enable: Vec<Feature>,
+    /// Features that Wasm output must not use. It is an error if the input does.
+    pub disable: Vec<Feature>,
+    /// Leave DWARF out of Wasm output, instead of rewriting it.
+    pub strip_dwarf: bool,
+    /// The input's source map. Wasm output then comes with its own.
+    pub source_map: Option<Arc<SourceMap>>,
     /// The widest vectors that machine code may use, in bits. `None` is the widest that it can.
     pub vector_bits: Option<u32>,
     /// Transform wherever that is legal, even where it does not pay. For testing.

@@ -42,7 +42,11 @@ pub fn precompile(engine: &Engine, input: &[u8], options: &Options) -> Result<Ou
             let declined =
                 payloads.filter(|p| matches!(p, Ok(Payload::CodeSectionEntry(_)))).count();
             let notices = vec![format!("{why}, so Wasmtime's compiler did all the work")];
-            Ok(Output { bytes, report: Report { declined, notices, ..Report::default() } })
+            Ok(Output {
+                bytes,
+                report: Report { declined, notices, ..Report::default() },
+                source_map: None,
+            })
         }
     }
 }
@@ -72,7 +76,7 @@ pub(crate) fn compile(loader: &Loader, wasm: &[u8], options: &Options) -> Result
     let mut report = Report::default();
     let bytes =
         build(loader, wasm, &mut |env, bodies| compile_module(env, bodies, options, &mut report))?;
-    Ok(Output { bytes, report })
+    Ok(Output { bytes, report, source_map: None })
 }
 
 /// A recursive function gives up inlining and the fast copies of its loops if they add a tenth to its frame.

@@ -9,6 +9,8 @@ use std::fmt;
 pub struct Output {
     pub bytes: Vec<u8>,
     pub report: Report,
+    /// The source map of Wasm output, as JSON, if the options had one of the input.
+    pub source_map: Option<String>,
 }
 
 #[derive(Clone, Debug, Default)]

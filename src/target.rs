@@ -20,6 +20,8 @@ pub struct Target {
     pub machine: Option<Machine>,
     /// Set if loops may be vectorized.
     pub vectors: Option<Vectors>,
+    /// Whether debug information is to follow the code. It makes no difference to the code.
+    pub keeps_lines: bool,
 }
 
 #[derive(Clone, Copy)]

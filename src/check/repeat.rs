@@ -58,9 +58,10 @@ fn optimizer_flags(options: &Options) -> impl Iterator<Item = String> {
         options.limit.map(|Limit { function, steps }| format!("--limit={function:#x}:{steps}"));
     let (strict, verify) =
         (options.strict.then(|| "--strict".into()), options.verify.then(|| "--verify".into()));
-    let (eager, simd) = (
+    let (eager, enable, disable) = (
         options.eager.then(|| "--eager".into()),
-        options.enable_simd.then(|| "--enable=simd".into()),
+        features("enable", &options.enable),
+        features("disable", &options.disable),
     );
     let bits = options.vector_bits.map(|bits| format!("--vector-bits={bits}"));
     let targets = match options.targets {
@@ -82,11 +83,14 @@ fn optimizer_flags(options: &Options) -> impl Iterator<Item = String> {
     let profiles = options.profile.iter().flat_map(|profile| &profile.sources);
     let closed = user.closed.then(|| "--closed".into());
     let counting = options.counters.as_ref().map(|_| "--counting".into());
-    [counting, strict, verify, passes, simd, bits, eager, rewrite, limit, targets, closed]
-        .into_iter()
-        .flatten()
-        .chain(declared)
-        .chain(profiles.map(|path| format!("--profile={path}")))
+    [
+        counting, strict, verify, passes, enable, disable, bits, eager, rewrite, limit, targets,
+        closed,
+    ]
+    .into_iter()
+    .flatten()
+    .chain(declared)
+    .chain(profiles.map(|path| format!("--profile={path}")))
 }
 
 fn quote(word: &str) -> Cow<'_, str> {
@@ -95,4 +99,9 @@ fn quote(word: &str) -> Cow<'_, str> {
         true => word.into(),
         false => format!("'{}'", word.replace('\'', r"'\''")).into(),
     }
+}
+
+fn features(flag: &str, features: &[crate::Feature]) -> Option<String> {
+    let names = Vec::from_iter(features.iter().map(|feature| feature.name()));
+    (!names.is_empty()).then(|| format!("--{flag}={}", names.join(",")))
 }

@@ -75,7 +75,7 @@ impl Subject {
     pub(super) fn compile(&self, engine: &Engine, original: &[u8]) -> Result<(Program, Report)> {
         Ok(match self {
             Subject::Native(options) => {
-                let Output { bytes, report } = precompile(engine, original, options)?;
+                let Output { bytes, report, .. } = precompile(engine, original, options)?;
                 // SAFETY: hoist has just made the artifact for this engine, and it gains only exports.
                 (unsafe { Program::load(engine, &expose(bytes)?) }?, report)
             }

@@ -10,6 +10,7 @@ mod input;
 mod opt;
 mod profile;
 mod run;
+mod source_map;
 mod summary;
 
 use std::process::ExitCode;

@@ -139,8 +139,7 @@ impl Trial {
             false => Passes::Only(self.passes.clone()),
         };
         let (strict, verify, remarks, rewrite) = (true, true, true, Rewrite::All);
-        let (Trial { eager, vector_bits, targets, declarations, .. }, enable_simd) =
-            (self.clone(), true);
+        let Trial { eager, vector_bits, targets, declarations, .. } = self.clone();
         Options {
             strict,
             verify,
@@ -149,7 +148,7 @@ impl Trial {
             rewrite,
             eager,
             vector_bits,
-            enable_simd,
+            enable: vec![crate::Feature::Simd],
             targets,
             declarations,
             ..Options::default()

@@ -7,7 +7,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use wasmtime_cli_flags::CommonOptions;
 
 use super::{Host, Setting};
-use crate::{Declarations, Limit, Options, Passes, Precision, Profile, Rewrite};
+use crate::{Declarations, Feature, Limit, Options, Passes, Precision, Profile, Rewrite};
 
 #[derive(clap::Args, Clone)]
 #[command(next_help_heading = "Engine, as in the wasmtime command (-W help lists a group)")]
@@ -62,9 +62,12 @@ struct PassFlags {
     /// Run no optional pass
     #[arg(long, group = "passes")]
     no_passes: bool,
-    /// Let Wasm output use a feature that the input does not
-    #[arg(long, value_name = "FEATURE", value_parser = ["simd"])]
-    enable: Vec<String>,
+    /// Let Wasm output use features that the input does not
+    #[arg(long, value_name = "FEATURE,..", value_delimiter = ',')]
+    enable: Vec<Feature>,
+    /// Keep features out of Wasm output, and refuse an input that uses one
+    #[arg(long, value_name = "FEATURE,..", value_delimiter = ',', hide_possible_values = true)]
+    disable: Vec<Feature>,
     /// Use no wider vectors in machine code
     #[arg(long, value_name = "BITS", value_parser = PossibleValuesParser::new(["128", "256", "512"]).try_map(|bits| bits.parse::<u32>()))]
     vector_bits: Option<u32>,
@@ -117,13 +120,13 @@ impl PassFlags {
             Passes::Without(self.skip_passes.clone())
         };
         let Self { strict, verify, vector_bits, eager, limit, rewrite, .. } = *self;
-        let enable_simd = !self.enable.is_empty();
         Options {
             targets: self.targets,
             strict,
             verify,
             passes,
-            enable_simd,
+            enable: self.enable.clone(),
+            disable: self.disable.clone(),
             vector_bits,
             eager,
             limit,

@@ -1,6 +1,6 @@
 //! A function's blocks, instructions and values.
 
-use super::{Callee, Catch, Guess, Heat, Kernel, Measured, Op, Trap, Type, Weight, Width};
+use super::{Callee, Catch, Guess, Heat, Inlined, Kernel, Measured, Op, Trap, Type, Weight, Width};
 use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
@@ -245,6 +245,8 @@ pub struct Function {
     /// `None` without a profile.
     pub measured: Option<Measured>,
     pub guesses: Vec<Guess>,
+    /// Kept only if debug information is to follow the code.
+    pub inlined: Option<Inlined>,
     blocks: PrimaryMap<Block, BlockData>,
     insts: PrimaryMap<Inst, InstData>,
     values: PrimaryMap<Value, ValueData>,

@@ -15,6 +15,7 @@ mod builder;
 mod effects;
 mod function;
 mod heat;
+mod inlined;
 mod integer;
 mod kernel;
 mod module;
@@ -31,6 +32,7 @@ pub use function::{
     Block, BlockData, Const, Def, Edge, Flow, Function, Inst, InstData, Terminator, Value, Values,
 };
 pub use heat::{Guess, Heat, Measured, Weight, hint};
+pub use inlined::Inlined;
 #[cfg(test)]
 pub use integer::NARROW_BITS;
 pub use integer::Width;

@@ -61,6 +61,7 @@ fn parse(
     let ty = module.function_type(index);
     let offset = body.range().start as u32;
     let mut func = Function::default();
+    func.inlined = target.keeps_lines.then(Default::default);
     let entry = func.new_block(offset);
     func.layout.push(entry);
     let mut parser = Parser {

@@ -3,8 +3,7 @@
 use super::body::Parser;
 use crate::Declined;
 use crate::ir::{Type, Types};
-use wasmparser::RefType;
-use wasmparser::{FunctionBody, Operator};
+use wasmparser::{Operator, RefType};
 
 fn proposal(operator: &Operator) -> &'static str {
     macro_rules! proposal {
@@ -20,13 +19,6 @@ fn proposal(operator: &Operator) -> &'static str {
 
 pub fn refuse_operator(operator: &Operator) -> Declined {
     Declined::Feature(proposal(operator).replace('_', " ").into())
-}
-
-/// Whether a valid body has an operator of Wasm's SIMD.
-pub fn uses_simd(body: &FunctionBody) -> bool {
-    const PREFIX: u8 = 0xfd;
-    let operators = || body.get_operators_reader().into_iter().flatten().flatten();
-    body.as_bytes().contains(&PREFIX) && operators().any(|operator| proposal(&operator) == "simd")
 }
 
 impl Parser<'_> {

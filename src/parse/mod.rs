@@ -14,6 +14,5 @@ mod module;
 mod tests;
 
 pub use body::{LocalRead, parse_function, parse_noting_reads};
-pub use features::uses_simd;
 pub use input::to_binary;
 pub use module::lone_literal;

@@ -48,13 +48,18 @@ pub fn replace_insts<Plan>(
     func.resolve_aliases();
 }
 
-/// Fills a gap with a copy of `callee`, all of which takes the offset of the call.
+/// Fills a gap with a copy of `callee`, all of which takes the offset of the call, or else a number
+/// that leads there: see [`Inlined`](crate::ir::Inlined).
 pub fn insert_body(func: &mut Function, Gap { inst: call, before, after }: Gap, callee: &Function) {
-    let offset = func[call].offset;
+    let (offset, own_offset) = (func[call].offset, func.own_offset(func[call].offset));
+    let mut inlined = func.inlined.take();
+    let records = inlined.as_mut().zip(callee.inlined.as_ref());
+    let mut adopt = records.map(|(own, other)| own.adopt(other, offset));
+    let mut place = move |original| adopt.as_mut().map_or(offset, |adopt| adopt(original));
     let mut blocks = SecondaryMap::<Block, Option<Block>>::new();
     let mut values = SecondaryMap::<Value, Option<Value>>::new();
     for &original in &callee.layout {
-        let block = *blocks[original].insert(func.new_block(offset));
+        let block = *blocks[original].insert(func.new_block(place(callee[original].offset)));
         func.layout.push(block);
         func[block].cold = func[before].cold || callee[original].cold;
         func[block].trips = callee[original].trips;
@@ -63,7 +68,7 @@ pub fn insert_body(func: &mut Function, Gap { inst: call, before, after }: Gap, 
         }
         for data in callee[original].insts.iter().map(|&inst| &callee[inst]) {
             let types: Vec<_> = data.results().map(|result| callee.ty(result)).collect();
-            let copy = func.new_inst(data.op, &data.args, &types, offset);
+            let copy = func.new_inst(data.op, &data.args, &types, place(data.offset));
             func[block].insts.push(copy);
             data.results().zip(func[copy].results()).for_each(|(old, new)| values[old] = Some(new));
         }
@@ -73,6 +78,7 @@ pub fn insert_body(func: &mut Function, Gap { inst: call, before, after }: Gap, 
     for &original in &callee.layout {
         let (block, mut terminator) = (copy_of(original), callee[original].terminator.clone());
         terminator.edges.iter_mut().for_each(|edge| edge.to = copy_of(edge.to));
+        let offset = place(terminator.offset);
         if terminator.flow == Flow::Return {
             terminator = Terminator::jump(Edge::with(after, terminator.args));
         }
@@ -82,8 +88,11 @@ pub fn insert_body(func: &mut Function, Gap { inst: call, before, after }: Gap, 
             None => values[value].expect("a value in the layout"),
         });
     }
+    drop(place);
+    func.inlined = inlined;
     // A value that has gone from the callee has no copy.
-    let guess = |guess: &Guess| Some(Guess { at: offset, value: values[guess.value]?, ..*guess });
+    let guess =
+        |guess: &Guess| Some(Guess { at: own_offset, value: values[guess.value]?, ..*guess });
     func.guesses.extend(callee.guesses.iter().filter_map(guess));
     let args: Values = func[call].args.clone();
     func[before].terminator = Terminator::jump(Edge::with(copy_of(callee.entry()), args));

@@ -38,7 +38,7 @@ fn assert_nine_tenths(engine: &Engine, wasm: &[u8], what: &str) {
     let stock = depth(engine, &Module::new(engine, wasm).unwrap());
     let native = load(engine, &compile(engine, wasm).bytes);
     let mut options = crate::strict();
-    options.enable_simd = true;
+    options.enable = vec![hoist::Feature::Simd];
     let rewritten = Module::new(engine, hoist::optimize(wasm, &options).unwrap().bytes).unwrap();
     // Wasm output cannot know an engine's registers. Where bounds checks take some, a frame of 48
     // bytes can become one of 64.

@@ -83,7 +83,8 @@ impl Process {
 
 fn for_each_process(test: impl Fn(&Process)) {
     let mut options = strict();
-    (options.rewrite, options.eager, options.enable_simd) = (Rewrite::All, true, true);
+    (options.rewrite, options.eager, options.enable) =
+        (Rewrite::All, true, vec![hoist::Feature::Simd]);
     let wasm = hoist::optimize(GUEST.as_bytes(), &options).unwrap();
     // Without signals every access is compared with the length.
     for setting in [Setting::Default, Setting::Fuel, Setting::Epoch, Setting::NoSignals] {
@@ -122,7 +123,7 @@ fn a_running_function_sees_another_thread_grow_the_memory() {
                 thread::sleep(std::time::Duration::from_millis(20));
                 process.call("grow", PAGES - 1)
             }
-            _ => assert_eq!(process.call::<i32>("follow", PAGES - 1), (1..PAGES).sum()),
+            _ => assert_eq!(process.call::<i32>("follow", PAGES - 1), (1..PAGES).sum::<i32>()),
         });
     });
 }

@@ -6,7 +6,7 @@ use wasm_encoder::{Component, NestedComponentSection, RawSection};
 use wasmparser::{Parser, Payload, Validator};
 
 /// A function that improves.
-const WASTEFUL: &str = r#"(func $wasteful (param $gone i32) (result i32)
+const WASTEFUL: &str = r#"(func $wasteful (param $parameter i32) (result i32) (local $gone i32)
     (block $gone_too (@metadata.code.branch_hint "\00") (br_if 0 (local.get 0))
       (local.set 0 (i32.const 1)) (local.set 0 (i32.const 2)) (local.set 0 (i32.const 3)))
     (local.get 0))"#;
@@ -55,7 +55,9 @@ fn only_what_describes_the_old_code_is_dropped() {
     assert!(stale.iter().chain(&["`name`"]).all(|name| notices.contains(name)));
 
     let text = wasmprinter::print_bytes(&output.bytes).unwrap();
-    for kept in ["$wasteful", "$tight", "$stays ", "$stays_too", r#"hint "\01""#, r#""data""#] {
+    for kept in
+        ["$wasteful", "$parameter", "$tight", "$stays ", "$stays_too", r#"hint "\01""#, r#""data""#]
+    {
         assert!(text.contains(kept), "no {kept} in {text}");
     }
     assert!(!text.contains("$gone"), "{text}");

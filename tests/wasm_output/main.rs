@@ -52,5 +52,5 @@ fn with_bodies(wasm: &[u8], mut make: impl FnMut(u32, FunctionBody) -> Vec<u8>) 
     for index in module.functions() {
         code.replace(module, index, make(index, module.body(index)));
     }
-    rebuild(&container, vec![code], &mut Vec::new()).unwrap()
+    rebuild(&container, &[code], Default::default()).unwrap().bytes
 }

@@ -31,6 +31,9 @@ pub enum Suite {
     Scalar,
     /// The remaining WASI commands: a component, and two that take minutes to compile
     Others,
+    /// Modules that need their JavaScript, which only mode `node` runs
+    #[value(skip)]
+    Js,
 }
 
 pub struct Entry {
@@ -58,8 +61,9 @@ pub fn root() -> PathBuf {
 /// The prepared entries that are in one of the suites and, if there are names, match one.
 pub fn select(suites: &[Suite], names: &[String]) -> Result<Vec<Entry>> {
     let root = root();
+    let groups = if suites == [Suite::Js] { "js" } else { "kernel source wasi" };
     let advice = format!(
-        "prepare it with `python3 benches/corpus/prepare.py {} kernel source wasi`, or set \
+        "prepare it with `python3 benches/corpus/prepare.py {} {groups}`, or set \
          HOIST_CORPUS to a prepared folder",
         root.display()
     );
@@ -82,7 +86,7 @@ pub fn select(suites: &[Suite], names: &[String]) -> Result<Vec<Entry>> {
 }
 
 impl Entry {
-    /// The entry in `folder`, if there is one that Wasmtime runs.
+    /// The entry in `folder`, if there is one that can be run.
     fn open(folder: PathBuf) -> Result<Option<Entry>> {
         let path = folder.join("run.json");
         if !path.is_file() {
@@ -96,6 +100,7 @@ impl Entry {
             ["c", "cpp", "go", "rs", "wat", "zig"].into_iter().any(exists)
         };
         let suite = match name.as_str() {
+            _ if expected.runner.as_deref() == Some("node") => Suite::Js,
             name if PROGRAMS.contains(&name) => Suite::Programs,
             _ if has_source("kernels") => Suite::Kernels,
             _ if has_source("dispatch") => Suite::Dispatch,
@@ -107,8 +112,7 @@ impl Entry {
             }
             _ => Suite::Others,
         };
-        let runs = expected.runner.as_deref() == Some("wasmtime");
-        Ok(runs.then_some(Entry { name, suite, folder, expected }))
+        Ok(expected.runner.is_some().then_some(Entry { name, suite, folder, expected }))
     }
 
     pub fn folder(&self) -> &Path {
@@ -117,6 +121,15 @@ impl Entry {
 
     pub fn args(&self) -> &[String] {
         &self.expected.argv
+    }
+
+    pub fn arguments(&self) -> &[String] {
+        &self.expected.argv
+    }
+
+    pub fn check_printed(&self, stdout: &[u8]) -> Result<()> {
+        ensure!(Some(sha256(stdout)) == self.expected.stdout_sha256, "it printed the wrong output");
+        Ok(())
     }
 
     pub fn module_path(&self, memory64: bool) -> PathBuf {

@@ -5,6 +5,7 @@ mod compile;
 mod contest;
 mod corpus;
 mod interpreter;
+mod node;
 mod peers;
 mod profiled;
 mod rivals;
@@ -33,6 +34,7 @@ use speed::Column;
 ///   profiled    speed-up with and without a profile from another input, and the cost of counting
 ///   worth       the cost of the output without each pass, over its cost with all
 ///   verify      expected outputs through both back ends, and the functions declined
+///   node        expected outputs of the `js` entries through `opt`, under $NODE or else `node`
 ///   round-trip  fuel and code size after a trip through the IR with no passes
 ///   compile     time and peak memory of compilation, and size of the code, against stock's
 ///   boundary    calls in and out of a module, and instantiation, against stock's
@@ -82,6 +84,7 @@ enum Mode {
     Profiled,
     Worth,
     Verify,
+    Node,
     RoundTrip,
     Compile,
     Boundary,
@@ -132,6 +135,7 @@ fn measure(flags: &Flags) -> Result<()> {
     let names = &flags.words[usize::from(mode.is_some())..];
     let mode = mode.unwrap_or(Mode::Speed);
     let suites = match mode {
+        Mode::Node => &[Suite::Js],
         _ if !flags.suites.is_empty() => &flags.suites[..],
         _ if !names.is_empty() => Suite::value_variants(),
         Mode::Speed => &[Suite::Kernels, Suite::Programs],
@@ -150,6 +154,7 @@ fn measure(flags: &Flags) -> Result<()> {
         Mode::Wasmi => interpreter::print_table,
         Mode::Profiled => profiled::print_table,
         Mode::Worth => worth::print_table,
+        Mode::Node => node::print_table,
         Mode::Verify => verify::print_table,
         Mode::RoundTrip => round_trip::print_table,
         Mode::Compile => compile::print_table,

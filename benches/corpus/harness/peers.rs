@@ -89,7 +89,7 @@ fn race_kernel(entry: &Entry, flags: &Flags) -> Result<Vec<f64>> {
     let stock = cached_stock(&host, &wasm)?;
     let mut programs =
         vec![stock.clone(), stock, Program::hoisted(host.engine(), &wasm, &options)?.0];
-    (options.vector_bits, options.enable_simd) = (Some(128), true);
+    (options.vector_bits, options.enable) = (Some(128), vec![hoist::Feature::Simd]);
     let optimized = hoist::optimize(&wasm, &options)?.bytes;
     programs.push(Program::hoisted(host.engine(), &wasm, &options)?.0);
     programs.push(Program::stock(host.engine(), &optimized)?);

@@ -33,7 +33,7 @@ pub fn run(func: &mut Function, cx: &mut Context) -> Outcome {
     let (mut editor, mut budget, mut changed) = (Editor::default(), GROWTH_BUDGET, false);
     for this in Nests::new(func, &loops).small_leaves(&loops) {
         let Some(body) = Body::of(func, &loops, this) else { continue };
-        let offset = func[body.header()].offset;
+        let offset = func.own_offset(func[body.header()].offset);
         let own = guesses[guesses.partition_point(|guess| guess.at < offset)..].iter();
         let is_read = |value| body.blocks.iter().any(|&b| func.uses_in(b).any(|it| it == value));
         let mut own = Vec::from_iter(own.take_while(|guess| guess.at == offset).copied());

@@ -65,7 +65,7 @@ pub fn encode(
         }
         encoder.sink().end();
         let Encoder { bytes, origins, hints, settings, .. } = encoder;
-        (Body { bytes, origins, hints }, settings.read_unset)
+        (Body { bytes, origins, inlined: func.inlined.clone(), hints }, settings.read_unset)
     };
     let (body, nullable) = attempt(&FxHashSet::default());
     Ok(if nullable.is_empty() { body } else { attempt(&nullable).0 })
@@ -168,7 +168,7 @@ impl Encoder<'_> {
         }
         self.steps(code);
         self.steps(&node.copies);
-        if let Exit::TailCall(_) | Exit::Trap = node.exit {
+        if matches!(node.exit, Exit::TailCall(_) | Exit::Trap) || self.func.inlined.is_some() {
             self.blame(node.offset);
         }
         let has_thrown = node.copies.is_empty()
@@ -235,6 +235,8 @@ impl Encoder<'_> {
         // An engine may fold a trap into the branch that leads to it.
         let targets = [then, otherwise].map(|target| &self.nodes[target]).into_iter();
         let traps = targets.filter(|target| matches!(target.exit, Exit::Trap));
+        // It then names the branch, as it did in the input, whose line is the one to keep.
+        let traps = traps.filter(|_| self.func.inlined.is_none() || node.offset == 0);
         self.blame(traps.min_by_key(|trap| trap.code.len()).unwrap_or(node).offset);
         self.hints.extend(node.hint.map(|likely| (self.bytes.len() as u32, likely != negate)));
         if !self.open_scope(index, |_| true) {
@@ -355,7 +357,7 @@ impl Encoder<'_> {
             // Its results have come by a branch.
             Step::Inst(inst) if matches!(self.func[inst].op, Op::Catch(_)) => {}
             Step::Inst(inst) => {
-                if self.func.effects(inst).traps {
+                if self.func.inlined.is_some() || self.func.effects(inst).traps {
                     self.blame(self.func[inst].offset);
                 }
                 self.write(instruction(self.func, inst));

@@ -36,7 +36,7 @@ mod webs;
 pub use bill::bill;
 
 use crate::Declined;
-use crate::ir::{Function, ModuleInfo};
+use crate::ir::{Function, Inlined, ModuleInfo};
 
 /// The largest body that engines accept.
 const MAX_BODY_BYTES: usize = 7_654_321;
@@ -46,6 +46,8 @@ pub struct Body {
     pub bytes: Vec<u8>,
     /// Positions in `bytes`, rising, each with the offset in the input of the code from there on.
     pub origins: Vec<(u32, u32)>,
+    /// The function's record, if it kept one. Then `origins` cover all code, not only what can trap.
+    pub inlined: Option<Inlined>,
     /// Positions in `bytes` of branches, rising, each with whether it is likely to be taken.
     pub hints: Vec<(u32, bool)>,
 }

@@ -4,6 +4,7 @@
 //! and its place, but for the indices of functions when some are removed.
 
 mod custom;
+mod features;
 mod read;
 mod renumber;
 mod write;

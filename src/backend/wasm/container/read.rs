@@ -1,12 +1,17 @@
 //! Validates the input, and notes where the parts that may change are.
 
+use super::custom::DWARF;
+use super::features::{Allowance, BASE, Choice, fewest, refuse_disabled};
 use super::renumber::{self, Mention};
-use anyhow::{Context, Result, bail};
+use crate::ir::Inlined;
+use crate::{Feature, Options};
+use anyhow::{Context, Result, bail, ensure};
 use rayon::prelude::*;
 use std::ops::Range;
 use wasmparser::{
     BinaryReader, CustomSectionReader, Encoding, FuncToValidate, FuncValidatorAllocations,
     FunctionBody, Parser, Payload, ValidPayload, Validator, ValidatorResources, WasmFeatures,
+    WasmModuleResources,
 };
 
 /// The magic number and the version.
@@ -19,6 +24,8 @@ pub struct Container<'a> {
     pub modules: Vec<CoreModule<'a>>,
     /// The sections that hold a module or a component, each after those in it.
     pub(super) nested: Vec<Section>,
+    /// Of these it heeds only what they say about features and debug information.
+    pub(super) options: Option<&'a Options>,
 }
 
 #[derive(Clone)]
@@ -41,16 +48,16 @@ pub struct CoreModule<'a> {
     bodies: Vec<(u32, Range<usize>)>,
     /// The index of the first function with a body, and what validating any body needs.
     context: Option<(u32, ValidatorResources)>,
+    pub(super) allowance: Allowance,
+    /// Whether it has debug information that is to follow the code.
+    pub keeps_lines: bool,
 }
 
 impl<'a> Container<'a> {
     /// Accepts every feature that the validator knows, and reports the first error in the input.
     pub fn read(wasm: &'a [u8]) -> Result<Self> {
-        let mut container = Container { wasm, modules: Vec::new(), nested: Vec::new() };
-        let outcome = container.read_sections();
-        // The bodies found so far come before any section that is at fault.
-        let bodies = container.modules.iter().try_for_each(CoreModule::validate_bodies);
-        bodies.and(outcome).context("the input is not valid Wasm")?;
+        let container = Container::validated(wasm, WasmFeatures::all());
+        let container = container.context("the input is not valid Wasm")?;
         let mut custom = container.modules.iter().flat_map(|module| &module.custom);
         let relocates = |name: &str| name == "linking" || name.starts_with("reloc.");
         if let Some((_, section)) = custom.find(|(_, section)| relocates(section.name())) {
@@ -63,11 +70,45 @@ impl<'a> Container<'a> {
         Ok(container)
     }
 
-    fn read_sections(&mut self) -> wasmparser::Result<()> {
+    /// Takes on what `options` say about features and debug information.
+    pub fn heeding(mut self, options: &'a Options) -> Result<Self> {
+        if let Some(feature) = options.enable.iter().find(|it| options.disable.contains(it)) {
+            bail!("{feature} is both enabled and disabled");
+        }
+        refuse_disabled(self.wasm, &options.disable, "the input")?;
+        let has_map = options.source_map.is_some();
+        let is_core = Parser::is_core_wasm(self.wasm);
+        ensure!(
+            is_core || !has_map,
+            "a source map is about a core module, and this is a component"
+        );
+        let [enabled, disabled] =
+            [&options.enable, &options.disable].map(|it| Feature::flags_of(it));
+        for module in &mut self.modules {
+            let has_dwarf = module.custom.iter().any(|(_, it)| it.name().starts_with(DWARF));
+            let wanted = has_map || (has_dwarf && !options.strip_dwarf);
+            let fits = self.wasm.len() < Inlined::FIRST as usize;
+            ensure!(fits || !wanted, "debug information is kept only for an input under 2 GiB");
+            module.keeps_lines = wanted;
+            module.allowance.choice = Some(Choice { enabled, disabled });
+        }
+        Ok(Container { options: Some(options), ..self })
+    }
+
+    pub(super) fn validated(wasm: &'a [u8], features: WasmFeatures) -> wasmparser::Result<Self> {
+        let mut container =
+            Container { wasm, modules: Vec::new(), nested: Vec::new(), options: None };
+        let outcome = container.read_sections(features);
+        // The bodies found so far come before any section that is at fault.
+        container.modules.iter_mut().try_for_each(|module| module.validate_bodies(features))?;
+        outcome.map(|()| container)
+    }
+
+    fn read_sections(&mut self, features: WasmFeatures) -> wasmparser::Result<()> {
         let wasm = self.wasm;
-        let mut validator = Validator::new_with_features(WasmFeatures::all());
+        let mut validator = Validator::new_with_features(features);
         let mut parser = Parser::new(0);
-        parser.set_features(WasmFeatures::all());
+        parser.set_features(features);
         let mut enclosing: Vec<Section> = Vec::new();
         let (mut next_section, mut in_module) = (0, false);
         for payload in parser.parse_all(wasm) {
@@ -113,7 +154,19 @@ impl<'a> Container<'a> {
 impl<'a> CoreModule<'a> {
     fn new(wasm: &'a [u8], range: Range<usize>) -> Self {
         let (code, signatures, roots, custom, bodies, context) = Default::default();
-        CoreModule { wasm, range, code, signatures, roots, custom, bodies, context }
+        let (allowance, keeps_lines) = Default::default();
+        CoreModule {
+            wasm,
+            range,
+            code,
+            signatures,
+            roots,
+            custom,
+            bodies,
+            context,
+            allowance,
+            keeps_lines,
+        }
     }
 
     pub fn bytes(&self) -> &'a [u8] {
@@ -135,6 +188,12 @@ impl<'a> CoreModule<'a> {
         self.entry(function).0
     }
 
+    pub(super) fn parameter_count(&self, function: u32) -> usize {
+        let (_, resources) = self.context.as_ref().expect("a module with bodies");
+        let ty = resources.sub_type_at(self.type_index(function));
+        ty.expect("a valid type").unwrap_func().params().len()
+    }
+
     /// Checks that `body` would be valid as the body of `function`. Custom descriptors are left out,
     /// since they change the rules for operators that hoist writes.
     pub fn validate(&self, function: u32, body: &FunctionBody) -> wasmparser::Result<()> {
@@ -142,7 +201,7 @@ impl<'a> CoreModule<'a> {
         self.validate_with(features, function, body, &mut Default::default())
     }
 
-    fn validate_with(
+    pub(super) fn validate_with(
         &self,
         features: WasmFeatures,
         function: u32,
@@ -162,11 +221,25 @@ impl<'a> CoreModule<'a> {
         &self.bodies[(function - self.functions().start) as usize]
     }
 
-    fn validate_bodies(&self) -> wasmparser::Result<()> {
-        let outcomes =
-            self.functions().into_par_iter().map_init(Default::default, |spare, index| {
-                self.validate_with(WasmFeatures::all(), index, &self.body(index), spare)
-            });
-        outcomes.find_first(Result::is_err).unwrap_or(Ok(()))
+    /// Also finds which of the `features` they use. It starts with none, and adds what each body
+    /// needs that is not valid with those so far.
+    fn validate_bodies(&mut self, features: WasmFeatures) -> wasmparser::Result<()> {
+        let (mut used, mut rest) = (BASE, self.functions());
+        let validate = |features, index, spare: &mut _| {
+            self.validate_with(features, index, &self.body(index), spare)
+        };
+        loop {
+            let fails =
+                |spare: &mut _, index| validate(used, index, spare).is_err().then_some(index);
+            let faults = rest.clone().into_par_iter().by_exponential_blocks();
+            let Some(index) = faults.map_init(Default::default, fails).find_map_first(|it| it)
+            else {
+                self.allowance.in_bodies = used;
+                return Ok(());
+            };
+            validate(features, index, &mut Default::default())?;
+            let is_valid = |some| validate(some & features, index, &mut Default::default()).is_ok();
+            (used, rest.start) = (fewest(used, is_valid) & features, index + 1);
+        }
     }
 }

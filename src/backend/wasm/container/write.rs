@@ -1,21 +1,30 @@
 //! Splices new code into the input.
 
-use super::custom::{Changes, Update};
+use super::custom::{Changes, Losses, Update, is_signature, url_section};
+use super::features::refuse_disabled;
 use super::read::{Container, CoreModule, Section};
 use super::renumber::{Renumbering, mentions_in_body};
-use anyhow::{Context, Result};
+use crate::backend::wasm::debug::{Move, Moves, Origins, SourceMap};
+use crate::{Output, Report};
+use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 use std::collections::BTreeMap;
 use std::ops::Range;
 use wasm_encoder::{BranchHint, BranchHints, Encode, Section as _};
+use wasmparser::{BinaryReader, Parser, Payload};
 
-const BRANCH_HINTS: &str = "metadata.code.branch_hint";
+pub(super) const BRANCH_HINTS: &str = "metadata.code.branch_hint";
+
+/// The largest module that V8 accepts, and Wasmtime within a component.
+const MAX_MODULE_BYTES: usize = 1 << 30;
 
 /// One module's new code.
 #[derive(Default)]
 pub struct NewCode {
     /// The bodies that differ from the input's, by the input's indices.
     changed: BTreeMap<u32, Vec<u8>>,
+    /// For those of them whose debug information follows the code.
+    origins: BTreeMap<u32, Origins>,
     renumbering: Renumbering,
     /// All the branch hints of the output, by the input's indices.
     hints: BTreeMap<u32, Vec<(u32, bool)>>,
@@ -28,6 +37,11 @@ impl NewCode {
         if body != module.body(function).as_bytes() {
             self.changed.insert(function, body);
         }
+    }
+
+    /// Says where the new body of `function` came from. Without this, it has no source lines.
+    pub fn trace(&mut self, function: u32, origins: Option<Origins>) {
+        self.origins.extend(origins.map(|origins| (function, origins)));
     }
 
     /// Each hint has an offset in the function's body in the output. They rise.
@@ -85,70 +99,122 @@ impl NewCode {
         let start = contents.len() - body.len();
         self.renumbering.rewrite_body(function, &mut contents[start..]);
     }
+
+    /// `contents` are those of the code section in the output.
+    fn moves(&self, module: &CoreModule, contents: &[u8]) -> Result<Moves<'_>> {
+        let Some(section) = &module.code else { return Ok(Moves::default()) };
+        let (base, mut reader) = (section.contents.start as u32, BinaryReader::new(contents, 0));
+        reader.read_var_u32()?;
+        let functions = module.functions().map(|index| {
+            let (old, mut new) = (module.body(index).range(), 0..0);
+            if self.renumbering.index(index).is_some() {
+                new = reader.read_reader()?.range();
+            }
+            let is_rewritten = !new.is_empty() && self.changed.contains_key(&index);
+            Ok(Move {
+                index,
+                old: old.start as u32 - base..old.end as u32 - base,
+                new: new.start as u32..new.end as u32,
+                is_rewritten,
+                origins: self.origins.get(&index).filter(|_| is_rewritten),
+            })
+        });
+        Ok(Moves { base, functions: functions.collect::<Result<_>>()? })
+    }
 }
 
-/// `code` has an entry for each module of `container`. Says in `notices` what it drops.
-pub fn rebuild(
-    container: &Container,
-    code: Vec<NewCode>,
-    notices: &mut Vec<String>,
-) -> Result<Vec<u8>> {
+/// `code` has an entry for each module of `container`. Adds notices of what it drops to `report`.
+pub fn rebuild(container: &Container, code: &[NewCode], mut report: Report) -> Result<Output> {
     let mut edits = Edits::default();
     for (number, (module, code)) in container.modules.iter().zip(code).enumerate() {
-        let Some(section) = &module.code else { continue };
-        let is_hints = |reader: &wasmparser::CustomSectionReader| reader.name() == BRANCH_HINTS;
-        // Hints move the code, which alone is no reason to lose a map of its offsets.
-        let is_mapped = module.custom.iter().any(|it| it.1.name() == "sourceMappingURL");
-        if (code.has_new_hints && !is_mapped) || !code.changed.is_empty() {
-            module.custom.iter().filter(|it| is_hints(&it.1)).for_each(|it| edits.remove(&it.0));
-            edits.put_before(container.wasm, section, code.hint_section());
-        }
-        if code.changed.is_empty() {
-            continue;
-        }
-        let bodies = code.section(module, |index, bytes| code.encode_body(module, index, bytes));
-        edits.replace(section, bodies)?;
-        let NewCode { changed, renumbering, .. } = &code;
-        if let Some(section) =
-            module.signatures.as_ref().filter(|_| !renumbering.removed.is_empty())
-        {
-            let types = code.section(module, |index, bytes| module.type_index(index).encode(bytes));
-            edits.replace(section, types)?;
-            for &mention in &module.roots {
-                let bytes = renumbering.rewrite(container.wasm, mention);
-                edits.splice(mention.offset..mention.offset + bytes.len(), bytes.to_vec());
-            }
-        }
-        let (mut dropped, mut trimmed) = (Vec::new(), Vec::new());
-        for (section, reader) in module.custom.iter().filter(|it| !is_hints(&it.1)) {
-            let name = format!("`{}`", reader.name().escape_debug());
-            let mut changes = Changes { changed, renumbering, has_trimmed: false };
-            match changes.update(reader) {
-                Update::Keep => {}
-                Update::Drop => {
-                    edits.remove(section);
-                    dropped.push(name);
-                }
-                Update::Replace(contents) => {
-                    edits.replace(section, contents)?;
-                    trimmed.extend(changes.has_trimmed.then_some(name));
-                }
-            }
-        }
         let place = match container.nested[..] {
             [] => String::new(),
             _ => format!("core module {number}: "),
         };
-        let mut notice = |names: Vec<String>, what: &str| {
-            if !names.is_empty() {
-                notices.push(format!("{place}dropped {what} {}", names.join(", ")));
-            }
-        };
-        notice(dropped, "sections that describe the old code:");
-        notice(trimmed, "the rewritten functions' local names, label names or code metadata from");
+        let losses = edit_module(container, module, code, &mut edits)?;
+        report.notices.extend(losses.into_notices().map(|notice| format!("{place}{notice}")));
     }
     container.nested.iter().try_for_each(|section| edits.follow_contents(section))?;
-    Ok(edits.apply(container.wasm))
+    let bytes = edits.apply(container.wasm);
+    let fits = bytes.len() <= MAX_MODULE_BYTES.max(container.wasm.len());
+    ensure!(fits, "the output would be over the limit of 1 GiB that engines set");
+    refuse_disabled(&bytes, container.options.map_or(&[], |it| &it.disable), "the output")?;
+
+    let source_map = container.source_map().map(|map| {
+        let contents = Parser::new(0).parse_all(&bytes).find_map(|payload| match payload {
+            Ok(Payload::CodeSectionStart { range, .. }) => Some(range),
+            _ => None,
+        });
+        let contents = contents.unwrap_or_default();
+        let moves = code[0].moves(&container.modules[0], &bytes[contents.clone()])?;
+        anyhow::Ok(map.rewrite(&moves, contents.start as u32))
+    });
+    Ok(Output { source_map: source_map.transpose()?, bytes, report })
+}
+
+impl Container<'_> {
+    fn source_map(&self) -> Option<&SourceMap> {
+        self.options?.source_map.as_deref()
+    }
+}
+
+fn edit_module(
+    container: &Container,
+    module: &CoreModule,
+    code: &NewCode,
+    edits: &mut Edits,
+) -> Result<Losses> {
+    let (NewCode { changed, renumbering, .. }, map) = (code, container.source_map());
+    let edits_before = edits.splices.len();
+    let named = |name| module.custom.iter().filter(move |it| it.1.name() == name).map(|it| &it.0);
+    let names_a_map = named(SourceMap::SECTION).next().is_some();
+    // Hints move the code, which alone is no reason to lose a map of its offsets.
+    let writes_hints = code.has_new_hints && (map.is_some() || !names_a_map);
+    if let Some(section) = module.code.as_ref().filter(|_| writes_hints || !changed.is_empty()) {
+        named(BRANCH_HINTS).for_each(|old| edits.remove(old));
+        edits.put_before(container.wasm, section, code.hint_section());
+    }
+
+    let bodies = (!changed.is_empty())
+        .then(|| code.section(module, |index, bytes| code.encode_body(module, index, bytes)));
+    let moves = bodies.as_ref().map(|contents| code.moves(module, contents)).transpose()?;
+    let mut changes = Changes {
+        module,
+        changed,
+        renumbering,
+        code: bodies.as_deref().zip(moves.as_ref()),
+        map,
+        strips_dwarf: container.options.is_some_and(|options| options.strip_dwarf),
+        losses: Losses::default(),
+    };
+    for ((section, _), update) in module.custom.iter().zip(changes.updates()) {
+        if let Update::Replace(bytes) = update {
+            edits.splice(section.start..section.contents.end, bytes);
+        }
+    }
+    let mut losses = changes.losses;
+    if let Some(url) = map.and_then(|map| map.url.as_ref()).filter(|_| !names_a_map) {
+        edits.splice(container.wasm.len()..container.wasm.len(), url_section(url));
+    }
+
+    if let Some((section, bodies)) = module.code.as_ref().zip(bodies) {
+        edits.replace(section, bodies)?;
+    }
+    if let Some(section) = module.signatures.as_ref().filter(|_| !renumbering.removed.is_empty()) {
+        let types = code.section(module, |index, bytes| module.type_index(index).encode(bytes));
+        edits.replace(section, types)?;
+        for &mention in &module.roots {
+            let bytes = renumbering.rewrite(container.wasm, mention);
+            edits.splice(mention.offset..mention.offset + bytes.len(), bytes.to_vec());
+        }
+    }
+    if edits.splices.len() > edits_before {
+        for (section, reader) in module.custom.iter().filter(|it| is_signature(it.1.name())) {
+            losses.drop(reader.name());
+            edits.remove(section);
+        }
+    }
+    Ok(losses)
 }
 
 #[derive(Default)]
