@@ -2,6 +2,8 @@
 
 mod code;
 mod container;
+mod debugging;
+mod features;
 mod generated;
 mod improved;
 mod pruned;

@@ -123,15 +123,6 @@ impl Entry {
         &self.expected.argv
     }
 
-    pub fn arguments(&self) -> &[String] {
-        &self.expected.argv
-    }
-
-    pub fn check_printed(&self, stdout: &[u8]) -> Result<()> {
-        ensure!(Some(sha256(stdout)) == self.expected.stdout_sha256, "it printed the wrong output");
-        Ok(())
-    }
-
     pub fn module_path(&self, memory64: bool) -> PathBuf {
         self.folder.join(if memory64 { "module64.wasm" } else { "module.wasm" })
     }

@@ -39,7 +39,7 @@ fn compare(entry: &Entry, flags: &Flags) -> Result<String> {
 
 fn run(entry: &Entry, module: &Path) -> Result<Duration> {
     let mut command = Command::new(std::env::var_os("NODE").unwrap_or("node".into()));
-    let arguments = entry.arguments().iter().map(Path::new);
+    let arguments = entry.args().iter().map(Path::new);
     command.args(arguments.map(|it| if it == Path::new("module.wasm") { module } else { it }));
     command.current_dir(entry.folder()).stdin(Stdio::null());
     let started = Instant::now();
