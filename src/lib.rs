@@ -30,6 +30,7 @@ pub mod program;
 #[doc(hidden)]
 pub mod target;
 
+mod costs;
 mod feature;
 mod optimize;
 mod options;
@@ -41,9 +42,10 @@ mod report;
 mod ssa;
 
 pub use backend::wasm::debug::SourceMap;
+pub use costs::Costs;
 pub use feature::Feature;
 pub use optimize::optimize;
-pub use options::{Declarations, Limit, Options, Passes, Precision, Rewrite};
+pub use options::{Declarations, Goal, Limit, Options, Passes, Precision, Rewrite};
 pub use parse::to_binary;
 pub use passes::pass_names;
 #[cfg(feature = "native")]

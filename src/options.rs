@@ -1,6 +1,6 @@
 //! What a caller can ask of the optimizer. The defaults keep the whole promise.
 
-use crate::{Feature, Profile, SourceMap};
+use crate::{Costs, Feature, Profile, SourceMap};
 use std::sync::Arc;
 
 /// Options shared by both back ends.
@@ -34,6 +34,12 @@ pub struct Options {
     pub strip_dwarf: bool,
     /// The input's source map. Wasm output then comes with its own.
     pub source_map: Option<Arc<SourceMap>>,
+    /// What Wasm output is optimized for. A native artifact is always for speed.
+    pub goal: Goal,
+    /// What the engine that runs Wasm output bills for each operator.
+    pub costs: Costs,
+    /// The most bytes that Wasm output may have.
+    pub max_size: Option<usize>,
     /// The widest vectors that machine code may use, in bits. `None` is the widest that it can.
     pub vector_bits: Option<u32>,
     /// Transform wherever that is legal, even where it does not pay. For testing.
@@ -50,6 +56,19 @@ impl Options {
         self.declarations.suit(binary)?;
         self.profile.as_ref().map_or(Ok(()), |profile| profile.suits(binary))
     }
+}
+
+/// What Wasm output is optimized for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum, serde::Serialize, serde::Deserialize))]
+pub enum Goal {
+    /// The least time, in compilers and interpreters
+    #[default]
+    Speed,
+    /// The least fuel, even where that takes more time
+    Fuel,
+    /// The fewest bytes. The output is never larger than the input
+    Size,
 }
 
 /// How the targets of indirect calls are found. Each is as safe as the others.

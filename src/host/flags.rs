@@ -7,7 +7,9 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use wasmtime_cli_flags::CommonOptions;
 
 use super::{Host, Setting};
-use crate::{Declarations, Feature, Limit, Options, Passes, Precision, Profile, Rewrite};
+use crate::{
+    Costs, Declarations, Feature, Goal, Limit, Options, Passes, Precision, Profile, Rewrite,
+};
 
 #[derive(clap::Args, Clone)]
 #[command(next_help_heading = "Engine, as in the wasmtime command (-W help lists a group)")]
@@ -35,7 +37,7 @@ pub struct OptimizerFlags {
     #[command(flatten)]
     passes: PassFlags,
     /// Read further declarations from a TOML file
-    #[arg(long, value_name = "FILE", value_parser = declarations, help_heading = DECLARATIONS)]
+    #[arg(long, value_name = "FILE", value_parser = read_toml::<Declarations>, help_heading = DECLARATIONS)]
     declare: Option<Declarations>,
     #[command(flatten, next_help_heading = DECLARATIONS)]
     declarations: Declarations,
@@ -47,6 +49,15 @@ struct PassFlags {
     /// Optimize for the runs that `hoist profile` has counted. Several profiles are added up
     #[arg(long = "profile", value_name = "PROFILE")]
     profiles: Vec<PathBuf>,
+    /// What Wasm output is optimized for
+    #[arg(long = "for", value_name = "GOAL", default_value = "speed")]
+    goal: Goal,
+    /// What the engine bills for each operator, as a TOML file [default: as Wasmtime does]
+    #[arg(long, value_name = "FILE", value_parser = read_toml::<Costs>)]
+    costs: Option<Costs>,
+    /// Keep Wasm output within this many bytes, as in 262144, 256KiB or 1.5MB
+    #[arg(long, value_name = "SIZE", value_parser = size)]
+    max_size: Option<usize>,
     /// Fail on an internal error, instead of passing the function through
     #[arg(long)]
     strict: bool,
@@ -122,6 +133,9 @@ impl PassFlags {
         let Self { strict, verify, vector_bits, eager, limit, rewrite, .. } = *self;
         Options {
             targets: self.targets,
+            goal: self.goal,
+            costs: self.costs.clone().unwrap_or_default(),
+            max_size: self.max_size,
             strict,
             verify,
             passes,
@@ -136,7 +150,12 @@ impl PassFlags {
     }
 }
 
-fn declarations(path: &str) -> Result<Declarations> {
+fn size(text: &str) -> Result<usize> {
+    let bytes = text.parse::<bytesize::ByteSize>().map_err(anyhow::Error::msg)?;
+    Ok(bytes.as_u64().try_into()?)
+}
+
+fn read_toml<T: serde::de::DeserializeOwned>(path: &str) -> Result<T> {
     Ok(toml::from_str(&std::fs::read_to_string(path)?)?)
 }
 
