@@ -119,7 +119,7 @@ impl Kind {
     }
 
     #[rustfmt::skip]
-    fn has_size(self) -> bool {
+    pub fn has_size(self) -> bool {
         use Kind::*;
         matches!(
             self,

@@ -32,6 +32,7 @@ pub mod target;
 
 mod costs;
 mod feature;
+mod meter;
 mod optimize;
 mod options;
 #[cfg(feature = "native")]
@@ -44,6 +45,7 @@ mod ssa;
 pub use backend::wasm::debug::SourceMap;
 pub use costs::Costs;
 pub use feature::Feature;
+pub use meter::Meter;
 pub use optimize::optimize;
 pub use options::{Declarations, Goal, Limit, Options, Passes, Precision, Rewrite};
 pub use parse::to_binary;

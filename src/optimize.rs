@@ -3,6 +3,7 @@
 use crate::backend::wasm::code::{Body, bill, emit};
 use crate::backend::wasm::container::{Container, CoreModule, NewCode, rebuild};
 use crate::backend::wasm::debug::Origins;
+use crate::backend::wasm::meter::Metering;
 use crate::ir::ModuleInfo;
 use crate::job::{Job, Optimized};
 use crate::passes::PRUNE;
@@ -25,7 +26,8 @@ const BATCH: usize = 1 << 14;
 pub fn optimize(input: &[u8], options: &Options) -> Result<Output> {
     let wasm = to_binary(input)?;
     options.suit(&wasm)?;
-    let container = Container::read(&wasm)?.heeding(options)?;
+    let mut container = Container::read(&wasm)?.heeding(options)?;
+    options.meter.iter().try_for_each(|meter| container.add_counter(meter))?;
     let mut report = Report::default();
     let code: Vec<_> = (0..)
         .zip(&container.modules)
@@ -42,7 +44,9 @@ fn optimize_module(
 ) -> Result<NewCode> {
     let info = ModuleInfo::read(module.bytes())?;
     let vectors = module.may_use(Feature::Simd).then_some(Vectors::NARROW);
-    let target = Target { vectors, keeps_lines: module.keeps_lines, ..Target::default() };
+    let metering = Metering::new(module, &info, &options.costs);
+    let fuel = metering.as_ref().map(|metering| metering.costs.clone());
+    let target = Target { vectors, fuel, keeps_lines: module.keeps_lines, ..Target::default() };
     let mut program = Program::read(module.bytes(), &info, options)?;
     program.guide.follow(options.profile.as_ref(), module_number);
     let job = Job { module: &info, program: &program, module_number, target: &target, options };
@@ -52,8 +56,12 @@ fn optimize_module(
         let batch = (first..module.functions().end).into_par_iter().take(BATCH);
         let outcomes: Vec<_> = batch
             .map(|index| {
-                let finish = |optimized| new_body(module, &info, index, optimized, options.rewrite);
-                job.run(index, &module.body(index), finish)
+                let finish =
+                    |optimized, rewrite| new_body(module, &info, index, optimized, rewrite);
+                match &metering {
+                    Some(metering) => metering.run(&job, index, |it| finish(it, Rewrite::All)),
+                    None => job.run(index, &module.body(index), |it| finish(it, options.rewrite)),
+                }
             })
             .collect();
         for outcome in outcomes {
@@ -75,6 +83,7 @@ fn optimize_module(
     if options.passes.include(PRUNE) {
         report.remove(module_number, code.prune(module)?, PRUNE);
     }
+    code.make_room_for_import(module)?;
     Ok(code)
 }
 

@@ -40,6 +40,8 @@ pub struct Options {
     pub costs: Costs,
     /// The most bytes that Wasm output may have.
     pub max_size: Option<usize>,
+    /// Builds fuel metering into Wasm output.
+    pub meter: Option<crate::Meter>,
     /// The widest vectors that machine code may use, in bits. `None` is the widest that it can.
     pub vector_bits: Option<u32>,
     /// Transform wherever that is legal, even where it does not pay. For testing.

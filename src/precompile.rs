@@ -8,7 +8,7 @@ use crate::optimize::new_body;
 use crate::program::Program;
 use crate::target::Target;
 use crate::{Declined, Fate, FunctionReport, Options, Output, Report, to_binary};
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 use rayon::ThreadPoolBuilder;
 use rayon::prelude::*;
 use std::collections::BTreeSet;
@@ -29,6 +29,7 @@ pub const WASMTIME_VERSION: &str = wasmtime_environ::VERSION;
 ///
 /// If the input is not valid for this engine, and on an internal error under [`Options::strict`].
 pub fn precompile(engine: &Engine, input: &[u8], options: &Options) -> Result<Output> {
+    refuse_meter(options)?;
     let wasm = to_binary(input)?;
     match Loader::of_engine(engine)? {
         Ok(loader) if engine.get_parallel_compilation() => compile(&loader, &wasm, options),
@@ -58,9 +59,16 @@ pub fn precompile(engine: &Engine, input: &[u8], options: &Options) -> Result<Ou
 /// Also if `artifact` is not in the format of [`WASMTIME_VERSION`], or its engine has a setting for
 /// which only that engine can compile.
 pub fn precompile_like(artifact: &[u8], input: &[u8], options: &Options) -> Result<Output> {
+    refuse_meter(options)?;
     let loader = Loader::of_artifact(artifact)?
         .map_err(|why| anyhow!("{why}, so only the engine itself can compile for it"))?;
     compile(&loader, &to_binary(input)?, options)
+}
+
+/// A caller that asks for one must not get code that has none.
+fn refuse_meter(options: &Options) -> Result<()> {
+    ensure!(options.meter.is_none(), "only Wasm output meters itself; give the engine fuel");
+    Ok(())
 }
 
 /// What Wasmtime's own compiler makes of a binary module or component.

@@ -22,7 +22,7 @@ use clap::{Parser, ValueEnum};
 use hoist::check::{Conditions, Reference, Screened, Script, Subject, Tally};
 use hoist::fuzz::random_profile;
 use hoist::host::{Ending, Host, Invocation, OptimizerFlags, Program, Setting, World};
-use hoist::{Options, Profile, Profiler, Verdict};
+use hoist::{Meter, Options, Profile, Profiler, Verdict};
 use wasmtime::Engine;
 
 const FOLDERS: [&str; 3] = ["tests/cases", "tests/compiled", "wat-samples"];
@@ -225,6 +225,26 @@ fn yields_as_stock_does(setting: Setting) {
     });
 }
 
+/// Operator by operator and after the passes, with a trap and with an import at the end of the fuel.
+fn meters_itself_as_stock_does(setting: Setting) {
+    for_each_case(|case| {
+        let (reference, script) = case.reference(setting)?;
+        for (flags, refuels) in [("--rewrite=nothing", true), ("", false), ("--eager", true)] {
+            let (mut options, mut meter) = (case.options(flags), Meter::default());
+            meter.import = refuels.then(|| ("hoist".into(), "refuel".into()));
+            (options.meter, options.costs) = (Some(meter), setting.costs().unwrap_or_default());
+            let subject = Subject::rewritten(case.text.as_bytes(), &options)?;
+            let pair = reference.pair(&subject)?;
+            let mut tally = pair.compare_broadly(&script).context(flags)?;
+            for budget in sweep(0, 60, 2 * script.most_fuel()).step_by(3) {
+                tally += pair.compare(&script, Conditions::Budget(budget)).context(flags)?;
+            }
+            ensure!(tally.cut_short > 0 && tally.left_out == 0, "only {tally}");
+        }
+        Ok(())
+    });
+}
+
 fn compiles_for_aarch64(setting: Setting) {
     let mut config = setting.config().unwrap();
     let engine = Engine::new(config.target("aarch64-unknown-linux-gnu").unwrap()).unwrap();
@@ -257,6 +277,7 @@ at_settings! {
     agrees_when_counting_and_with_a_wrong_profile: default = Default, sandbox = Sandbox;
     runs_out_of_fuel_as_stock_does: fuel = Fuel, sandbox = Sandbox, uneven_costs = UnevenCosts;
     yields_as_stock_does: fuel = Fuel, sandbox = Sandbox;
+    meters_itself_as_stock_does: fuel = Fuel, uneven_costs = UnevenCosts;
     compiles_for_aarch64: default = Default, epoch = Epoch, sandbox = Sandbox,
         no_signals = NoSignals;
 }

@@ -35,7 +35,8 @@ fn cases() -> Vec<Vec<u8>> {
 
 fn only(kind: Source) -> Sources {
     let originals = cases().into_iter().filter_map(|case| Originals::of(&case).ok());
-    Sources { kinds: vec![kind], originals: originals.reduce(Originals::join).unwrap() }
+    let originals = originals.reduce(Originals::join).unwrap();
+    Sources { kinds: vec![kind], originals, only_metered: false }
 }
 
 /// Runs trials, of which most have to compare something.
@@ -226,11 +227,17 @@ fn a_worker_that_dies_or_hangs_is_a_finding_whose_command_runs() {
 }
 
 #[test]
-fn a_finding_with_a_profile_or_in_counting_code_repeats() {
+fn a_finding_with_a_profile_or_a_meter_or_in_counting_code_repeats() {
     let (sources, folder) = (only(Source::Nests), tempfile::tempdir().unwrap());
     let failure = Failure { kind: FailureKind::Difference, message: "made up".into() };
-    for (flag, counting) in [("--profile=found.wat.profile", false), ("--counting", true)] {
-        let trial = Trial { profile: !counting, counting, ..sources.seeded(0, 0).1 };
+    let mut refuelled = hoist::Meter::default();
+    refuelled.import = Some(("env".into(), "more".into()));
+    for (flag, counting, meter) in [
+        ("--profile=found.wat.profile", false, None),
+        ("--counting", true, None),
+        ("--meter --meter-import=env.more", false, Some(refuelled)),
+    ] {
+        let trial = Trial { profile: !counting, counting, meter, ..sources.seeded(0, 0).1 };
         let text = trial.write_up(&failure, "found.wat").unwrap();
         fs::write(folder.path().join("found.wat"), &text).unwrap();
         if let Some((profile, path)) = trial.profile_for("found.wat").unwrap() {

@@ -38,7 +38,10 @@ pub fn blame(
 ) -> Result<Cause> {
     let binary = crate::to_binary(input)?;
     let subject = |limit| {
-        let options = Options { limit, remarks: true, ..options.clone() };
+        let mut options = Options { limit, remarks: true, ..options.clone() };
+        if options.meter.is_some() {
+            options.costs = plan.costs_at(setting);
+        }
         match back_end {
             BackEnd::Native => Ok(Subject::Native(options)),
             BackEnd::Wasm => Subject::rewritten(&binary, &options),

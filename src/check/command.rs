@@ -10,7 +10,8 @@ use super::reference::ends;
 use super::side::Side;
 use super::trace::{Terms, Trace};
 use super::{Call, Conditions, Difference, Plan, Script, Subject, Tally, subject, sweep};
-use crate::host::{BackEnd, Finish, Host, Outcome, Program, Setting, World};
+use crate::Meter;
+use crate::host::{Finish, Host, Outcome, Program, Setting, World};
 
 /// The ways in which an input can be run.
 #[derive(Clone, Copy)]
@@ -67,13 +68,20 @@ fn survey(binary: &[u8]) -> Result<(bool, bool)> {
 
 /// A run that has ended.
 enum Run {
-    Module(Box<RefCell<Side>>, Trace),
+    /// With the traces of its instantiation and of its call.
+    Module(Box<RefCell<Side>>, Box<Trace>, Option<Trace>),
     /// The host cannot look into a component.
     Component(Outcome),
 }
 
 impl Run {
-    fn new(host: &Host, program: &Program, plan: &Plan, fuel: u64) -> Result<Run> {
+    /// `fuel` is the budget of the instantiation, and that of the call.
+    fn new(
+        host: &Host,
+        (program, meter): (&Program, Option<&Meter>),
+        plan: &Plan,
+        [start_fuel, fuel]: [u64; 2],
+    ) -> Result<Run> {
         let Program::Module(module) = program else {
             let host = host.clone().with_fuel(fuel);
             return Ok(Run::Component(host.run(program, &plan.invocation, World::Simulated)?));
@@ -82,21 +90,24 @@ impl Run {
         let margin = if plan.invocation.dirs.is_empty() { usize::MAX } else { 0 };
         let script =
             Script { margin, wasi: Some(plan.invocation.clone()), ..Script::new(Vec::new()) };
-        let (mut side, mut trace) = Side::start(module, &script, fuel)?;
-        if side.is_instantiated() {
-            let start = Call { export: "_start".into(), args: Vec::new() };
-            trace = trace.followed_by(side.call(&start, fuel, Conditions::Calm)?);
-        }
-        Ok(Run::Module(Box::new(side.into()), trace))
+        let (mut side, set_up) = Side::start_with(meter, module, &script, start_fuel)?;
+        let start = Call { export: "_start".into(), args: Vec::new() };
+        let call =
+            side.is_instantiated().then(|| side.call(&start, start_fuel, Conditions::Budget(fuel)));
+        let call = call.transpose()?;
+        Ok(Run::Module(Box::new(side.into()), Box::new(set_up), call))
     }
 
     fn difference(&self, stock: &Run, terms: Terms) -> Option<String> {
         match (self, stock) {
-            (Run::Module(ours, found), Run::Module(stock, expected)) => {
+            (Run::Module(ours, our_start, found), Run::Module(stock, their_start, expected)) => {
                 let states = || {
                     ours.borrow_mut().state_difference(&mut stock.borrow_mut(), terms.sees_private)
                 };
-                found.difference(expected, terms).or_else(states)
+                let [our_start, their_start] =
+                    [our_start, their_start].map(|start| terms.of_start(Trace::clone(start)));
+                let calls = || found.as_ref()?.difference(expected.as_ref()?, terms);
+                our_start.difference(&their_start, terms).or_else(calls).or_else(states)
             }
             (Run::Component(ours), Run::Component(stock)) => ours.difference(stock, terms.back_end),
             _ => Some("only one side is a component".into()),
@@ -106,7 +117,7 @@ impl Run {
     fn tally(&self) -> Tally {
         let mut tally = Tally::default();
         match self {
-            Run::Module(_, trace) => tally.add_trace(trace),
+            Run::Module(_, start, call) => tally.add_trace(call.as_ref().unwrap_or(start)),
             Run::Component(outcome) => tally.count(&outcome.finish),
         }
         tally
@@ -114,7 +125,7 @@ impl Run {
 
     fn finish(&self) -> &Finish {
         match self {
-            Run::Module(_, trace) => &trace.finish,
+            Run::Module(_, start, call) => &call.as_ref().unwrap_or(start).finish,
             Run::Component(outcome) => &outcome.finish,
         }
     }
@@ -139,17 +150,17 @@ impl<'a> Command<'a> {
         binary: &'a [u8],
         plan: &'a Plan,
         setting: Setting,
-        flags: CommonOptions,
+        mut flags: CommonOptions,
     ) -> Result<Command<'a>> {
-        let host = Host::with_flags(setting, flags)?;
+        let host = Host::with_config(&plan.config_under(setting, &mut flags)?, flags)?;
         let stock = subject::stock(host.engine(), binary)?;
-        let expected = Run::new(&host, &stock, plan, plan.command_patience())?;
+        let expected = Run::new(&host, (&stock, None), plan, [plan.command_patience(); 2])?;
         Ok(Command { binary, plan, setting, host, stock, expected })
     }
 
     pub fn visit(&self, visit: impl FnOnce(&mut Side) -> Result<()>) -> Result<()> {
         match &self.expected {
-            Run::Module(side, _) => visit(&mut side.borrow_mut()),
+            Run::Module(side, ..) => visit(&mut side.borrow_mut()),
             Run::Component(_) => Ok(()),
         }
     }
@@ -173,9 +184,12 @@ impl<'a> Command<'a> {
         }
         let (terms, patience) = (Terms::new(self.binary, subject), self.plan.command_patience());
         let (program, _) = subject.compile(self.host.engine(), self.binary)?;
-        let run = |program, fuel| Run::new(&self.host, program, self.plan, fuel);
-        if let Some(what) = run(&program, terms.fuel(patience))?.difference(&self.expected, terms) {
-            let repeats = run(&self.stock, patience)?.difference(&self.expected, terms).is_none();
+        let (ours, stock) = ((&program, terms.meter), (&self.stock, None));
+        // A meter's first fuel is fixed when it is built in.
+        let fuels = |fuel| [if terms.meter.is_some() { patience } else { fuel }, fuel];
+        let run = |side, fuel| Run::new(&self.host, side, self.plan, fuels(fuel));
+        if let Some(what) = run(ours, terms.fuel(patience))?.difference(&self.expected, terms) {
+            let repeats = run(stock, patience)?.difference(&self.expected, terms).is_none();
             ensure!(
                 repeats,
                 "the command does not repeat itself under stock; do its files change?"
@@ -185,11 +199,11 @@ impl<'a> Command<'a> {
         let mut tally = self.expected.tally();
 
         // A run that is cut short could leave the user's files half written.
-        let sweeps = terms.back_end == BackEnd::Native && self.plan.invocation.dirs.is_empty();
+        let sweeps = terms.owes_fuel() && self.plan.invocation.dirs.is_empty();
         let needed = self.expected.finish().fuel.filter(|_| sweeps);
         for budget in needed.into_iter().flat_map(|needed| sweep::budgets(needed, self.plan.seed)) {
-            let expected = run(&self.stock, budget)?;
-            if let Some(what) = run(&program, budget)?.difference(&expected, terms) {
+            let expected = run(stock, budget)?;
+            if let Some(what) = run(ours, budget)?.difference(&expected, terms) {
                 let during = format!("the command, {}", Conditions::Budget(budget));
                 return Err(Difference { during, what }.into());
             }

@@ -17,6 +17,7 @@ use crate::host::{Captured, Invocation, World, wasi_context};
 
 pub(super) fn function(store: &mut Store<Recorder>, name: String, ty: FuncType) -> Func {
     Func::new(store, ty.clone(), move |mut caller, args, results| {
+        super::counter::find(&mut caller);
         at_host_call(caller.as_context_mut(), &name, args)?;
         if caller.data().wasi.is_some() {
             let function = relay(&mut caller)?.get_func(&mut caller, &name);
@@ -89,7 +90,8 @@ impl Wasi {
 fn relay_text(guest: &Module) -> Result<String> {
     let mut text = r#"(module (memory (export "memory") (import "guest" "memory") 0)"#.to_owned();
     let (mut functions, mut seen) = (String::new(), Vec::new());
-    for import in guest.imports() {
+    // The import that refuels a metered module is not among them.
+    for import in guest.imports().filter(|import| import.module() == "wasi_snapshot_preview1") {
         let (ty, name) = (import.ty(), (import.module(), import.name()));
         let Some(ty) = ty.func().filter(|_| !seen.contains(&name)) else { continue };
         let params = ty.params().map(|ty| format!("(param {ty})"));

@@ -13,6 +13,7 @@
 mod arguments;
 mod blame;
 mod command;
+mod counter;
 mod coverage;
 mod declared;
 mod imports;

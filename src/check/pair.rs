@@ -14,7 +14,6 @@ use super::side::Side;
 use super::trace::Terms;
 use super::{Conditions, Difference, Reference, Screened, Script, Subject, Tally, sweep};
 use crate::Report;
-use crate::host::BackEnd;
 
 /// A subject, compiled for the engine of its [`Reference`].
 pub struct Pair<'a> {
@@ -31,7 +30,9 @@ impl<'a> Pair<'a> {
         let (optimized, report) = compile(reference, subject)?;
         let names = |module: &Module| -> BTreeSet<String> {
             let names = module.exports().map(|export| export.name());
-            names.filter(|name| private_name(name).is_none()).map(String::from).collect()
+            let is_counter = |name: &str| subject.meter().is_some_and(|it| it.export == name);
+            let is_own = |name: &&str| private_name(name).is_none() && !is_counter(name);
+            names.filter(is_own).map(String::from).collect()
         };
         if let Some(name) = names(&optimized).symmetric_difference(&names(&reference.stock)).next()
         {
@@ -43,7 +44,16 @@ impl<'a> Pair<'a> {
 
     /// Whether budgets and yields have to act as they do on stock.
     pub fn owes_fuel(&self) -> bool {
-        self.subject.back_end() == BackEnd::Native && self.optimized.engine().get_consume_fuel()
+        self.terms().owes_fuel() && self.optimized.engine().get_consume_fuel()
+    }
+
+    /// A meter's import stands in for a yield. But stock's collector yields too, and looks the same.
+    fn can_yield(&self) -> bool {
+        self.subject.meter().is_none_or(|it| it.import.is_some() && !self.reference.allocates)
+    }
+
+    fn terms(&self) -> Terms<'a> {
+        Terms::new(&self.reference.binary, self.subject)
     }
 
     /// Runs a script calmly, and under the harder conditions that apply.
@@ -53,7 +63,7 @@ impl<'a> Pair<'a> {
             conditions.push(Conditions::EpochCallbacks);
         }
         if self.owes_fuel() {
-            conditions.extend(sweep::conditions(script));
+            conditions.extend(sweep::conditions(script, self.can_yield()));
         }
         let mut tally = Tally { left_out: script.left_out.len() as u64, ..Tally::default() };
         for conditions in conditions {
@@ -73,8 +83,15 @@ impl<'a> Pair<'a> {
     /// it is still there on an engine that canonicalizes NaNs.
     pub fn compare(&self, script: &Screened, conditions: Conditions) -> Result<Tally> {
         let applies = self.owes_fuel() || !conditions.depend_on_fuel();
-        ensure!(applies, "budgets and yields apply only to native code on an engine with fuel");
-        let terms = Terms::new(&self.reference.binary, self.subject);
+        ensure!(
+            applies,
+            "budgets and yields apply only to native or metered code on an engine with fuel"
+        );
+        let terms = self.terms();
+        ensure!(
+            self.can_yield() || conditions.yields().0.is_none(),
+            "it cannot yield as stock does"
+        );
         let run = |stock, optimized, script| lockstep(stock, optimized, terms, script, conditions);
         match run(&self.reference.stock, &self.optimized, script) {
             Err(error) if error.is::<Difference>() && self.nans_may_differ() => {
@@ -123,7 +140,8 @@ fn lockstep(
     let script = &screened.script;
     let fuel = terms.fuel(script.patience);
     let (mut stock, expected) = Side::start(stock, script, fuel)?;
-    let (mut ours, found) = Side::start(optimized, script, fuel)?;
+    let (mut ours, found) = Side::start_with(terms.meter, optimized, script, fuel)?;
+    let (expected, found) = (terms.of_start(expected), terms.of_start(found));
     // Reading a table fills it in, so some scripts leave that to their first call's lazy path.
     let looks = script.noise.is_none() || script.calls.is_empty();
     let states = || looks.then(|| ours.state_difference(&mut stock, terms.sees_private))?;

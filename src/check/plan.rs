@@ -9,8 +9,8 @@ use wasmtime_cli_flags::CommonOptions;
 
 use super::command::Entries;
 use super::{Reference, Screened, Script, Stage, Subject, Tally, arguments, declared};
-use crate::Declarations;
-use crate::host::{Invocation, Setting};
+use crate::host::{Invocation, Setting, engine_costs};
+use crate::{Costs, Declarations};
 
 /// How to exercise an input.
 #[derive(Clone, Debug)]
@@ -34,6 +34,8 @@ pub struct Plan {
     pub invocation: Invocation,
     /// They are tested, and the host keeps to them.
     pub declarations: Declarations,
+    /// What the engine bills, at a setting with no table of its own.
+    pub costs: Costs,
 }
 
 impl Plan {
@@ -47,6 +49,8 @@ impl Plan {
         Setting::Bounds,
         Setting::NoSignals,
     ];
+    /// The settings for Wasm that meters itself.
+    pub const METERED_SETTINGS: [Setting; 2] = [Setting::Fuel, Setting::UnevenCosts];
     pub const ROUNDS: u32 = 32;
     const COMMAND_PATIENCE: u64 = 50_000_000_000;
 
@@ -57,7 +61,23 @@ impl Plan {
     }
 
     pub(super) fn config(&self, setting: Setting) -> Result<Config> {
-        setting.config_under(&mut self.engine_flags()?)
+        self.config_under(setting, &mut self.engine_flags()?)
+    }
+
+    pub(super) fn config_under(
+        &self,
+        setting: Setting,
+        flags: &mut CommonOptions,
+    ) -> Result<Config> {
+        let (mut config, costs) = (setting.config_under(flags)?, self.costs_at(setting));
+        if costs != Costs::default() {
+            config.operator_cost(engine_costs(&costs)?);
+        }
+        Ok(config)
+    }
+
+    pub(super) fn costs_at(&self, setting: Setting) -> Costs {
+        setting.costs().unwrap_or_else(|| self.costs.clone())
     }
 
     pub(super) fn command_patience(&self) -> u64 {
@@ -100,6 +120,7 @@ impl Default for Plan {
             margin: Script::DEFAULT_MARGIN,
             invocation: Invocation::default(),
             declarations: Declarations::default(),
+            costs: Costs::default(),
         }
     }
 }

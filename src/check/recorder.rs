@@ -7,6 +7,7 @@ use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use wasmtime::{AsContextMut, ResourceLimiter, StoreContextMut, Val};
 
+use super::counter::{Counter, fuel_left};
 use super::imports::Wasi;
 use super::state::Visible;
 use super::trace::Visit;
@@ -31,6 +32,8 @@ pub(super) struct Recorder {
     /// As in [`Script`].
     pub fixed: Vec<Range<u64>>,
     pub wasi: Option<Wasi>,
+    /// Set if the module meters itself.
+    pub counter: Option<Counter>,
     pub visits: Vec<Visit>,
     /// Those since the last visit.
     pub epoch_callbacks: u64,
@@ -55,6 +58,7 @@ impl Recorder {
             margin: script.margin,
             fixed: script.fixed.clone(),
             wasi: None,
+            counter: None,
             visits: Vec::new(),
             epoch_callbacks: 0,
             mischief: script.meddling.map(StdRng::seed_from_u64),
@@ -127,7 +131,7 @@ fn visit(mut store: StoreContextMut<Recorder>, call: Option<Call>) {
             [false, true].map(|private| visible.part_mut(private).digest(&mut *store, margin))
         })
     });
-    let left = store.get_fuel().ok();
+    let left = fuel_left(&mut store);
     let recorder = store.data_mut();
     recorder.hashed += digests.iter().flatten().map(|(_, work)| work).sum::<usize>();
     recorder.visits.push(Visit {

@@ -12,6 +12,7 @@ use wasmtime::{Config, Engine, FuncType, Module, Trap};
 
 use super::side::Side;
 use super::{Call, Conditions, Pair, Script, Subject, subject};
+use crate::costs::Kind;
 use crate::host::{Ending, Finish, Program, Value};
 
 const STACK: usize = 1 << 20;
@@ -28,6 +29,8 @@ pub struct Reference {
     scout: Module,
     /// Whether epoch callbacks can grow its memories without the guest knowing.
     pub(super) can_stretch: bool,
+    /// Whether its code makes objects or exceptions.
+    pub(super) allocates: bool,
 }
 
 /// A script whose calls all end.
@@ -68,7 +71,8 @@ impl Reference {
         let scout = compile(config.clone().max_wasm_stack(SCOUT_STACK).consume_fuel(true))?;
         let can_stretch =
             stock.engine().get_epoch_interruption() && !has_operator(&binary, asks_for_size)?;
-        Ok(Reference { binary, config, stock, scout, can_stretch })
+        let allocates = has_operator(&binary, allocates)?;
+        Ok(Reference { binary, config, stock, scout, can_stretch, allocates })
     }
 
     /// The exported functions, in the module's order.
@@ -120,6 +124,16 @@ impl Reference {
 
 fn asks_for_size(_: &Operator, operator: &Operator) -> bool {
     matches!(operator, Operator::MemorySize { .. } | Operator::MemoryGrow { .. })
+}
+
+fn allocates(_: &Operator, operator: &Operator) -> bool {
+    use Kind::*;
+    #[rustfmt::skip]
+    return matches!(
+        Kind::of(operator),
+        Throw | StructNew | StructNewDefault
+            | ArrayNew | ArrayNewDefault | ArrayNewFixed | ArrayNewData | ArrayNewElem
+    );
 }
 
 fn may_wait_long(before: &Operator, operator: &Operator) -> bool {

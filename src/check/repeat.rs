@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::fmt::Display;
 
 use super::Plan;
-use crate::{Limit, Options, Passes, Precision, Rewrite};
+use crate::{Limit, Meter, Options, Passes, Precision, Rewrite};
 
 impl Plan {
     /// A line for a POSIX shell. `files` are the input, and the other tool's Wasm if there are no
@@ -90,7 +90,15 @@ fn optimizer_flags(options: &Options) -> impl Iterator<Item = String> {
     .into_iter()
     .flatten()
     .chain(declared)
+    .chain(options.meter.iter().flat_map(meter_flags))
     .chain(profiles.map(|path| format!("--profile={path}")))
+}
+
+fn meter_flags(meter: &Meter) -> impl Iterator<Item = String> {
+    let export = (meter.export != Meter::DEFAULT_EXPORT).then_some(&meter.export);
+    let export = export.map(|name| format!("--meter-export={name}"));
+    let import = meter.import.as_ref().map(|(from, name)| format!("--meter-import={from}.{name}"));
+    [Some("--meter".into()), export, import].into_iter().flatten()
 }
 
 fn quote(word: &str) -> Cow<'_, str> {

@@ -92,14 +92,22 @@ pub enum Conditions {
     Calm,
     /// Every epoch check finds its deadline passed, and is told to go on.
     EpochCallbacks,
-    /// The call has this much fuel. For native code on an engine with fuel.
+    /// The call has this much fuel. For native or metered code on an engine with fuel.
     Budget(u64),
     /// The call yields whenever it has spent `interval` fuel, and may be cancelled at one of its
-    /// yields, which lays bare the state there. For native code on an engine with fuel.
+    /// yields, which lays bare the state there. As `Budget`, but metered code needs an import.
     Yields { interval: NonZeroU64, cancel_at: Option<NonZeroU64> },
 }
 
 impl Conditions {
+    /// The interval of the yields, and the one at which the call is cancelled.
+    pub(super) fn yields(self) -> (Option<NonZeroU64>, Option<NonZeroU64>) {
+        match self {
+            Conditions::Yields { interval, cancel_at } => (Some(interval), cancel_at),
+            _ => (None, None),
+        }
+    }
+
     pub(super) fn depend_on_fuel(self) -> bool {
         matches!(self, Conditions::Budget(_) | Conditions::Yields { .. })
     }

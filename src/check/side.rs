@@ -10,10 +10,12 @@ use wasmtime::{
     AsContextMut, Extern, ExternType, Func, Instance, Module, Store, UpdateDeadline, Val,
 };
 
+use super::counter::{self, CANCELLED, Counter, ENGINE_FUEL_FACTOR, INITIAL_FUEL};
 use super::recorder::{Recorder, at_epoch_check, at_yield, values, with_visible};
 use super::state::cell_difference;
 use super::trace::Trace;
 use super::{Call, Conditions, Script, imports, meddle};
+use crate::Meter;
 use crate::host::{Ending, Finish, Value};
 
 pub(super) struct Side {
@@ -24,13 +26,24 @@ pub(super) struct Side {
 impl Side {
     /// Instantiates `module`, which may itself trap.
     pub fn start(module: &Module, script: &Script, fuel: u64) -> Result<(Side, Trace)> {
+        Side::start_with(None, module, script, fuel)
+    }
+
+    /// As [`start`](Self::start). With a `meter`, the fuel in question is the module's own count.
+    pub fn start_with(
+        meter: Option<&Meter>,
+        module: &Module,
+        script: &Script,
+        fuel: u64,
+    ) -> Result<(Side, Trace)> {
         let mut store = Store::new(module.engine(), Recorder::new(script));
+        store.data_mut().counter = meter.cloned().map(Counter::new);
         store.limiter(|recorder| recorder);
         store.set_epoch_deadline(1);
         let wasi = script.wasi.as_ref().map(|how| imports::Wasi::new(module, how));
         store.data_mut().wasi = wasi.transpose()?;
         let mut side = Side { store, instance: None };
-        side.refuel(fuel)?;
+        side.refuel(if meter.is_some() { INITIAL_FUEL } else { fuel }, fuel)?;
         let result = side.instantiate(module, script).map(|()| Ending::Returned(Vec::new()));
         let trace = side.trace(result);
         Ok((side, trace))
@@ -45,7 +58,9 @@ impl Side {
         let mut imports = Vec::new();
         for import in module.imports() {
             let name = format!("{}.{}", import.module(), import.name());
+            let refuels = store.data().counter.as_ref().is_some_and(|it| it.provides(&import));
             let item = match import.ty() {
+                _ if refuels => counter::refuel(store).into(),
                 ExternType::Func(ty) => imports::function(store, name.clone(), ty).into(),
                 other => other.default_value(&mut *store)?,
             };
@@ -54,8 +69,11 @@ impl Side {
         }
         let instance = Instance::new(&mut *store, module, &imports)?;
         let exports = instance.exports(&mut *store);
-        let exports: Vec<_> =
+        let mut exports: Vec<_> =
             exports.map(|item| (item.name().to_owned(), item.into_extern())).collect();
+        if let Some(counter) = &mut store.data_mut().counter {
+            exports.retain(|(name, item)| !counter.claims(name, item));
+        }
         with_visible(store, |visible, store| {
             exports.into_iter().for_each(|(name, item)| visible.add(&name, item));
             script.noise.into_iter().for_each(|seed| visible.public.add_noise(&mut *store, seed));
@@ -75,8 +93,10 @@ impl Side {
         let args = args.with_context(|| format!("cannot call `{call}`"))?;
         let mut results = vec![Val::I32(0); ty.results().len()];
 
-        self.refuel(if let Conditions::Budget(budget) = conditions { budget } else { fuel })?;
+        let budget = if let Conditions::Budget(budget) = conditions { budget } else { fuel };
+        self.refuel(budget, fuel)?;
         let store = &mut self.store;
+        counter::begin_call(store, budget, conditions.yields())?;
         if conditions == Conditions::EpochCallbacks {
             store.epoch_deadline_callback(|store| {
                 at_epoch_check(store);
@@ -85,6 +105,12 @@ impl Side {
             store.set_epoch_deadline(0);
         }
         let (result, yields) = match conditions {
+            _ if store.data().counter.is_some() => {
+                let result = function.call(&mut *store, &args, &mut results);
+                let result = result.map_err(|error| counter::explain(store, error));
+                let counter = store.data().counter.as_ref().expect("it was there before");
+                ((!counter.is_cancelled()).then_some(result), counter.yields)
+            }
             Conditions::Yields { interval, cancel_at } => {
                 store.fuel_async_yield_interval(Some(interval.get()))?;
                 drive(store, function, (&args, &mut results), cancel_at)
@@ -95,14 +121,17 @@ impl Side {
             meddle::stretch(store.as_context_mut());
         }
         let cancelled = result.is_none();
-        let result = result.unwrap_or_else(|| Err(wasmtime::format_err!("cancelled at a yield")));
+        let result = result.unwrap_or_else(|| Err(wasmtime::format_err!("{CANCELLED}")));
         let result = result.map(|()| Ending::Returned(values(store, &results)));
         Ok(Trace { yields, cancelled, ..self.trace(result) })
     }
 
-    fn refuel(&mut self, fuel: u64) -> Result<()> {
-        self.store.data_mut().begin_call(fuel);
+    /// `ample` is more than the call needs.
+    fn refuel(&mut self, budget: u64, ample: u64) -> Result<()> {
+        self.store.data_mut().begin_call(budget);
         if self.store.engine().get_consume_fuel() {
+            let is_metered = self.store.data().counter.is_some();
+            let fuel = if is_metered { ample.saturating_mul(ENGINE_FUEL_FACTOR) } else { budget };
             self.store.set_fuel(fuel)?;
         }
         Ok(())
@@ -110,7 +139,7 @@ impl Side {
 
     fn trace(&mut self, result: wasmtime::Result<Ending>) -> Trace {
         self.store.take_pending_exception();
-        let left = self.store.get_fuel().ok();
+        let left = counter::fuel_left(&mut self.store);
         let recorder = self.store.data_mut();
         Trace {
             finish: Finish::new(result, recorder.spent(left)),

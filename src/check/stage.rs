@@ -5,11 +5,14 @@ use anyhow::{Context, Result};
 use super::command::{Command, Entries};
 use super::side::Side;
 use super::{Conditions, Plan, Reference, Screened, Subject, Tally, declared, race};
-use crate::Report;
 use crate::host::{Finish, Setting};
+use crate::{Costs, Report};
 
 pub(crate) struct Stage<'a> {
+    binary: &'a [u8],
     setting: Setting,
+    /// What the engine bills.
+    costs: Costs,
     entries: Entries,
     threads: bool,
     calls: Option<(Reference, Vec<Screened>)>,
@@ -35,7 +38,9 @@ impl<'a> Stage<'a> {
         });
         let command = entries.command.then(|| Command::new(binary, plan, setting));
         Ok(Stage {
+            binary,
             setting,
+            costs: plan.costs_at(setting),
             entries,
             threads: plan.threads,
             calls: calls.transpose()?,
@@ -51,6 +56,8 @@ impl<'a> Stage<'a> {
     /// What agreed, and how hoist came by the subject if its exports were called.
     pub fn compare(&self, subject: &Subject) -> Result<(Tally, Report)> {
         let compare = || -> Result<_> {
+            let adapted = subject.at_costs(self.binary, &self.costs)?;
+            let subject = adapted.as_ref().unwrap_or(subject);
             let mut tally = Tally { left_out: self.entries.endless.into(), ..Tally::default() };
             let mut report = Report::default();
             if let Some((reference, scripts)) = &self.calls {

@@ -6,10 +6,11 @@ use std::sync::Arc;
 use anyhow::Result;
 use wasmtime::Engine;
 
+use super::counter::INITIAL_FUEL;
 use super::private::expose;
 use crate::host::{BackEnd, Program, Setting};
 use crate::profile::Counters;
-use crate::{Options, Output, Report, precompile, precompile_stock, to_binary};
+use crate::{Costs, Meter, Options, Output, Report, precompile, precompile_stock, to_binary};
 
 #[derive(Clone, Debug)]
 pub enum Subject {
@@ -46,11 +47,26 @@ impl Subject {
         Subject::Native(Arc::new(Counters::default()).attach(options))
     }
 
+    /// If it meters itself, its start function gets ample fuel, whatever the options say.
     pub fn rewritten(input: &[u8], options: &Options) -> Result<Subject> {
-        Ok(Subject::Rewritten {
-            options: options.clone(),
-            output: crate::optimize(input, options)?,
-        })
+        let mut ample = options.clone();
+        ample.meter.iter_mut().for_each(|meter| meter.initial = Some(INITIAL_FUEL));
+        Ok(Subject::Rewritten { options: options.clone(), output: crate::optimize(input, &ample)? })
+    }
+
+    /// Set if it is Wasm that meters itself.
+    pub fn meter(&self) -> Option<&Meter> {
+        match self {
+            Subject::Rewritten { options, .. } => options.meter.as_ref(),
+            _ => None,
+        }
+    }
+
+    /// The same with another table in its meter. `None` if that changes nothing.
+    pub(super) fn at_costs(&self, input: &[u8], costs: &Costs) -> Result<Option<Subject>> {
+        let options = self.options().filter(|it| self.meter().is_some() && it.costs != *costs);
+        let options = options.map(|it| Options { costs: costs.clone(), ..it.clone() });
+        options.map(|options| Subject::rewritten(input, &options)).transpose()
     }
 
     pub fn back_end(&self) -> BackEnd {

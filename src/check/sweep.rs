@@ -26,15 +26,15 @@ pub(super) fn budgets(needed: u64, seed: u64) -> impl Iterator<Item = u64> {
 }
 
 /// Only a host that meddles looks at the state at each yield, so it gets the intervals.
-pub(super) fn conditions(screened: &Screened) -> Vec<Conditions> {
+pub(super) fn conditions(screened: &Screened, can_yield: bool) -> Vec<Conditions> {
     let (most, seed) = (screened.most_fuel(), screened.script.noise.unwrap_or(0));
     let intervals = sweep(most / MOST_YIELDS + 1, most, seed).filter_map(NonZeroU64::new);
-    if screened.script.meddling.is_some() {
+    if screened.script.meddling.is_some() && can_yield {
         return intervals
             .map(|interval| Conditions::Yields { interval, cancel_at: None })
             .collect();
     }
-    let cancelled = intervals.take(1).map(|interval| Conditions::Yields {
+    let cancelled = intervals.take(can_yield.into()).map(|interval| Conditions::Yields {
         interval,
         cancel_at: NonZeroU64::new(most / interval / 2 + 1),
     });

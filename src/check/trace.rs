@@ -2,12 +2,14 @@
 
 use super::offsets::names_a_branch;
 use super::{Call, Subject};
+use crate::Meter;
 use crate::host::{BackEnd, Finish};
 
 /// Each of stock's epoch checks stands for an operator at least, and about a million of those may
 /// pass between two of ours.
 const MOST_CHECKS_MERGED: u64 = 1 << 21;
 
+#[derive(Clone)]
 pub(super) struct Trace {
     pub finish: Finish,
     pub visits: Vec<Visit>,
@@ -18,6 +20,7 @@ pub(super) struct Trace {
 }
 
 /// A moment at which the host had control, and looked around.
+#[derive(Clone)]
 pub(super) struct Visit {
     /// `None` for a yield.
     pub call: Option<Call>,
@@ -40,9 +43,15 @@ impl Trace {
         self.visits.iter().filter(|visit| visit.call.is_some()).count() as u64
     }
 
-    pub fn followed_by(mut self, mut next: Trace) -> Trace {
-        self.visits.append(&mut next.visits);
-        Trace { visits: self.visits, ..next }
+    /// Counts the fuel of an instantiation from its first reading. What stock bills before that, for
+    /// segments and globals, depends on its settings, and a module's own meter leaves it out.
+    pub fn without_set_up(mut self) -> Trace {
+        let readings = self.visits.iter_mut().map(|visit| &mut visit.fuel);
+        let mut first = None;
+        for fuel in readings.chain([&mut self.finish.fuel]).flatten() {
+            *fuel = fuel.wrapping_sub(*first.get_or_insert(*fuel));
+        }
+        self
     }
 
     /// How this breaks the promise, given what stock did.
@@ -62,7 +71,7 @@ impl Trace {
             let what = if ours.call != theirs.call {
                 format!("is {}, but stock's is {}", ours.describe(), theirs.describe())
             } else if let (true, Some(a), Some(b)) =
-                (is_native && ours.fuel != theirs.fuel, ours.fuel, theirs.fuel)
+                (terms.owes_fuel() && ours.fuel != theirs.fuel, ours.fuel, theirs.fuel)
             {
                 format!("comes after {a} fuel, but stock's after {b}")
             } else if differs(0) {
@@ -80,10 +89,12 @@ impl Trace {
             (ours != theirs).then(|| format!("it made {ours} {what}, but stock made {theirs}"))
         };
         let mut expected = stock.finish.clone();
-        if is_native && names_a_branch(&expected, &self.finish, terms.binary) {
+        if !is_native || names_a_branch(&expected, &self.finish, terms.binary) {
             expected.frames.clear();
         }
-        (self.finish.difference(&expected, terms.back_end))
+        // Metered Wasm owes what native code does, but for the offsets.
+        let held_as = if terms.owes_fuel() { BackEnd::Native } else { BackEnd::Wasm };
+        (self.finish.difference(&expected, held_as))
             .or_else(|| count("host calls", self.host_calls(), stock.host_calls()))
             .or_else(|| count("yields", self.yields, stock.yields))
             .or_else(|| {
@@ -99,6 +110,8 @@ pub(super) struct Terms<'a> {
     pub binary: &'a [u8],
     pub back_end: BackEnd,
     pub sees_private: bool,
+    /// Set if it meters itself.
+    pub meter: Option<&'a Meter>,
 }
 
 impl<'a> Terms<'a> {
@@ -106,16 +119,24 @@ impl<'a> Terms<'a> {
     /// fuel before it counts as endless.
     const WASM_FUEL_FACTOR: u64 = 16;
 
-    pub fn new(binary: &'a [u8], subject: &Subject) -> Terms<'a> {
-        Terms { binary, back_end: subject.back_end(), sees_private: subject.options().is_some() }
+    pub fn new(binary: &'a [u8], subject: &'a Subject) -> Terms<'a> {
+        let (back_end, meter) = (subject.back_end(), subject.meter());
+        Terms { binary, back_end, sees_private: subject.options().is_some(), meter }
+    }
+
+    /// Whether it has to count and run out as stock does, on an engine with fuel.
+    pub fn owes_fuel(self) -> bool {
+        self.back_end == BackEnd::Native || self.meter.is_some()
+    }
+
+    /// What there is to compare of an instantiation.
+    pub fn of_start(self, trace: Trace) -> Trace {
+        if self.meter.is_some() { trace.without_set_up() } else { trace }
     }
 
     /// The fuel for a call that stock finishes within `patience`.
     pub fn fuel(self, patience: u64) -> u64 {
-        match self.back_end {
-            BackEnd::Native => patience,
-            BackEnd::Wasm => patience.saturating_mul(Terms::WASM_FUEL_FACTOR),
-        }
+        patience.saturating_mul(if self.owes_fuel() { 1 } else { Terms::WASM_FUEL_FACTOR })
     }
 }
 
@@ -144,8 +165,10 @@ mod tests {
     #[test]
     fn native_code_owes_fuel_at_yields_and_enough_epoch_checks() {
         let difference = |back_end, change: Change| {
-            trace(change)
-                .difference(&trace(|_| {}), Terms { binary: &[], back_end, sees_private: true })
+            trace(change).difference(
+                &trace(|_| {}),
+                Terms { binary: &[], back_end, sees_private: true, meter: None },
+            )
         };
         let changes: [(Change, _); 3] = [
             (|trace| trace.visits[0].fuel = Some(6), "yield 1 comes after 6 fuel"),

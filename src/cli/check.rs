@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use hoist::check::{Difference, Plan, Scene, Script, Subject, Tally, blame, check, coverage};
-use hoist::host::{OptimizerFlags, Setting};
+use hoist::host::{MeterFlags, OptimizerFlags, Setting};
 
 use super::guest::Access;
 use super::input::Input;
@@ -17,10 +17,10 @@ pub struct Check {
     #[arg(value_name = "IN")]
     input: PathBuf,
     /// Wasm to compare with IN, in place of hoist's two outputs
-    #[arg(conflicts_with_all = OptimizerFlags::IDS)]
+    #[arg(conflicts_with_all = OptimizerFlags::IDS, conflicts_with = "meter")]
     optimized: Option<PathBuf>,
     /// Check the code that `hoist profile` runs, in place of those outputs
-    #[arg(long, conflicts_with_all = ["optimized", "profiles"])]
+    #[arg(long, conflicts_with_all = ["optimized", "profiles", "meter"])]
     counting: bool,
     /// The arguments of a WASI command
     #[arg(last = true)]
@@ -60,6 +60,8 @@ pub struct Check {
     access: Access,
     #[command(flatten)]
     optimizer: OptimizerFlags,
+    #[command(flatten)]
+    meter: MeterFlags,
 }
 
 /// Checks a flag of one of Wasmtime's groups, and keeps it as text so that it can be repeated.
@@ -73,9 +75,10 @@ fn engine_flag(group: char) -> impl Fn(&str) -> Result<String> + Clone {
 }
 
 impl Check {
-    pub fn execute(self) -> Result<ExitCode> {
+    pub fn execute(mut self) -> Result<ExitCode> {
         let input = Input::read(&self.input)?;
-        let options = self.optimizer.options()?;
+        let mut options = self.optimizer.options()?;
+        options.meter = self.meter.meter();
         let subjects = match &self.optimized {
             Some(path) => vec![Input::read(path)?.with(|wasm| {
                 let binary = hoist::to_binary(wasm)?;
@@ -83,10 +86,19 @@ impl Check {
                 Ok(Subject::Wasm(binary.into()))
             })?],
             None if self.counting => vec![Subject::counting(&options)],
+            None if options.meter.is_some() => {
+                vec![input.with(|wasm| Subject::rewritten(wasm, &options))?]
+            }
             None => input.with(|wasm| Subject::both(wasm, &options))?.into(),
         };
         let mut plan = Plan::default();
         plan.declarations = options.declarations.clone();
+        if options.meter.is_some() {
+            plan.costs = options.costs.clone();
+            if self.settings == Plan::SETTINGS {
+                self.settings = Plan::METERED_SETTINGS.into();
+            }
+        }
         let options = subjects[0].options().cloned();
         plan.invocation = self.access.invocation(&self.input, &self.args);
         (plan.settings, plan.calls, plan.threads) = (self.settings, self.calls, self.threads);

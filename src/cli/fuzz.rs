@@ -38,6 +38,9 @@ pub struct Fuzz {
     #[arg(long = "source", value_name = "NAME,..", value_delimiter = ',')]
     #[arg(default_value = "nests,programs,smith,mutants,races")]
     sources: Vec<Source>,
+    /// Try only the output of `opt --meter`
+    #[arg(long)]
+    meter: bool,
     /// The folder for findings
     #[arg(short, long, value_name = "DIR", default_value = "findings")]
     out: PathBuf,
@@ -82,7 +85,7 @@ impl Fuzz {
         let default_time = if self.modules.is_some() { u64::MAX } else { 60 };
         let program = env::current_exe()?;
         Ok(Campaign {
-            sources: Sources { kinds: self.sources, originals },
+            sources: Sources { kinds: self.sources, originals, only_metered: self.meter },
             seed: self.seed.unwrap_or_else(|| rand::random::<u32>().into()),
             time: Duration::from_secs(self.time.map_or(default_time, u64::from)),
             most_modules: self.modules.map_or(u64::MAX, u64::from),

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use hoist::host::{OptimizerFlags, write_atomically};
+use hoist::host::{MeterFlags, OptimizerFlags, write_atomically};
 
 use super::input::Input;
 use super::source_map::DebugFlags;
@@ -21,6 +21,8 @@ pub struct Opt {
     optimizer: OptimizerFlags,
     #[command(flatten)]
     debug: DebugFlags,
+    #[command(flatten)]
+    meter: MeterFlags,
 }
 
 impl Opt {
@@ -30,6 +32,7 @@ impl Opt {
         let files = [&self.input, &self.output].map(|path| is_file(path).then_some(&**path));
         let (map, map_path) = self.debug.source_map(&wasm, files)?.unzip();
         (options.source_map, options.strip_dwarf) = (map.map(Into::into), self.debug.strip_dwarf);
+        options.meter = self.meter.meter();
         let output = input.with(|_| hoist::optimize(&wasm, &options))?;
         if let Some((path, map)) = map_path.zip(output.source_map) {
             write_atomically(&path, map.as_bytes())?;

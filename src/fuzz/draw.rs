@@ -11,6 +11,7 @@ use wasmparser::MemoryType;
 use super::dice::Dice;
 use super::excerpt::Originals;
 use super::{Trial, collect, mutate, nests, programs, races, smith};
+use crate::Meter;
 use crate::Precision::{Flow, Reachable, Signature};
 use crate::host::Setting;
 use crate::ir::ModuleInfo;
@@ -22,10 +23,12 @@ const ENTROPY: usize = 16 << 10;
 /// fills them with zeros. For gigabytes that takes so long that it would pass for a hang.
 const NO_IMAGES: &str = "-Omemory-init-cow=n";
 
+const FUEL: &str = "-Wfuel=1";
+
 /// Each row is drawn once in so many trials, and gives one of its flags.
 const FLAGS: &[(usize, &str)] = &[
     (4, "-Wepoch-interruption"),
-    (6, "-Wfuel=1"),
+    (6, FUEL),
     (6, "-Omemory-reservation=0 -Omemory-reservation=65536 -Omemory-reservation=1048576"),
     (6, "-Omemory-guard-size=0 -Omemory-guard-size=4096 -Omemory-guard-size=2147483648"),
     (12, "-Omemory-may-move=n"),
@@ -66,11 +69,17 @@ pub struct Sources {
     /// Not empty.
     pub kinds: Vec<Source>,
     pub originals: Originals,
+    /// Whether every trial is of Wasm that meters itself, and not only one in four.
+    pub only_metered: bool,
 }
 
 impl Default for Sources {
     fn default() -> Sources {
-        Sources { kinds: Source::value_variants().into(), originals: Originals::samples() }
+        Sources {
+            kinds: Source::value_variants().into(),
+            originals: Originals::samples(),
+            only_metered: false,
+        }
     }
 }
 
@@ -132,7 +141,14 @@ impl Sources {
         let targets = dice.weighted(&[(4, Flow), (1, Reachable), (1, Signature)]);
         let (seed, setting) = (seed as u64, setting.to_string());
         // By now the dice may have run out.
-        let (profile, counting) = (seed % 16 >= 9, seed % 16 == 8);
+        let (profile, counting) = (seed % 16 >= 9, seed % 16 == 8 && !self.only_metered);
+        let mut meter = (self.only_metered || seed >> 4 & 3 == 3 && !counting).then(Meter::default);
+        if let Some(meter) = &mut meter {
+            meter.import =
+                (seed >> 6 & 1 == 1 && !threads).then(|| ("hoist".into(), "refuel".into()));
+            flags.push(FUEL.into());
+        }
+        let plain = meter.is_some() && seed >> 7 & 3 == 3;
         (
             source,
             Trial {
@@ -149,6 +165,8 @@ impl Sources {
                 declarations,
                 profile,
                 counting,
+                meter,
+                plain,
             },
         )
     }

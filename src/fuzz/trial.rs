@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::{Firings, random_profile, tree};
 use crate::check::{Difference, Plan, Stage, Subject, Tally};
 use crate::host::Setting;
-use crate::{Declarations, Options, Passes, Precision, Profile, Rewrite};
+use crate::{Declarations, Meter, Options, Passes, Precision, Profile, Rewrite};
 
 /// These keep a trial to milliseconds.
 const PATIENCE: u64 = 2_000_000;
@@ -40,6 +40,10 @@ pub struct Trial {
     pub profile: bool,
     /// Whether the code of a [`Profiler`](crate::Profiler) takes the place of the two outputs.
     pub counting: bool,
+    /// If set, Wasm that meters itself takes their place.
+    pub meter: Option<Meter>,
+    /// Whether every function is declined, and so metered operator by operator.
+    pub plain: bool,
 }
 
 /// What a trial that passed has tested.
@@ -93,6 +97,7 @@ impl Trial {
         options.profile = self.random_profile(&self.module)?.map(Into::into);
         let subjects = match self.counting {
             true => vec![Subject::counting(&options)],
+            false if self.meter.is_some() => vec![Subject::rewritten(&self.module, &options)?],
             false => Subject::both(&self.module, &options)?.into(),
         };
         for subject in subjects {
@@ -138,7 +143,8 @@ impl Trial {
             true => Passes::All,
             false => Passes::Only(self.passes.clone()),
         };
-        let (strict, verify, remarks, rewrite) = (true, true, true, Rewrite::All);
+        let (strict, verify, remarks) = (true, true, true);
+        let rewrite = if self.plain { Rewrite::Nothing } else { Rewrite::All };
         let Trial { eager, vector_bits, targets, declarations, .. } = self.clone();
         Options {
             strict,
@@ -151,6 +157,7 @@ impl Trial {
             enable: vec![crate::Feature::Simd],
             targets,
             declarations,
+            meter: self.meter.clone(),
             ..Options::default()
         }
     }

@@ -3,6 +3,7 @@
 
 mod files;
 mod flags;
+mod meter;
 mod outcome;
 mod program;
 mod race;
@@ -13,6 +14,7 @@ mod wasi;
 
 pub use files::write_atomically;
 pub use flags::{EngineFlags, OptimizerFlags};
+pub use meter::{MeterFlags, engine_costs};
 pub use outcome::{BackEnd, Ending, Finish, Frame, Outcome};
 pub use program::Program;
 pub use race::Race;

@@ -173,6 +173,8 @@ pub struct Outcome {
     pub stderr: Vec<u8>,
     /// A hash of a module's exported memories at the end, in a simulated world with no folders.
     pub memories: Option<u64>,
+    /// What is left in the counter of a module that meters itself, under the default name.
+    pub counter: Option<i64>,
     /// From the start of instantiation to the end.
     pub time: Duration,
 }

@@ -34,6 +34,7 @@ struct Guest {
     wasi: WasiP1Ctx,
     limits: StoreLimits,
     exported_memories: Vec<Memory>,
+    counter: Option<wasmtime::Global>,
 }
 
 impl WasiView for Guest {
@@ -52,7 +53,12 @@ impl Host {
 
     /// A host with Wasmtime's flags on top of a setting.
     pub fn with_flags(setting: Setting, mut flags: CommonOptions) -> Result<Host> {
-        let engine = Engine::new(&setting.config_under(&mut flags)?)?;
+        Host::with_config(&setting.config_under(&mut flags)?, flags)
+    }
+
+    /// `config` has been made from `flags`.
+    pub(crate) fn with_config(config: &wasmtime::Config, flags: CommonOptions) -> Result<Host> {
+        let engine = Engine::new(config)?;
         Ok(Host { engine, wasm: flags.wasm, wasi: flags.wasi, clock: wall_clock })
     }
 
@@ -97,6 +103,7 @@ impl Host {
             stdout: captured.stdout.contents().into(),
             stderr: captured.stderr.contents().into(),
             memories,
+            counter: store.data().counter.and_then(|counter| counter.get(&mut store).i64()),
             time,
         })
     }
@@ -113,8 +120,12 @@ impl Host {
         if let Some(folder) = &self.wasi.cwd {
             wasi.initial_cwd(folder);
         }
-        let guest =
-            Guest { wasi: wasi.build_p1(), limits: self.limits(), exported_memories: Vec::new() };
+        let guest = Guest {
+            wasi: wasi.build_p1(),
+            limits: self.limits(),
+            exported_memories: Vec::new(),
+            counter: None,
+        };
         let mut store = Store::new(&self.engine, guest);
         store.limiter(|guest| &mut guest.limits);
         store.set_epoch_deadline(1);
@@ -179,6 +190,8 @@ impl Host {
             let instance = linked.instantiate(&mut *store)?;
             let memories = instance.exports(&mut *store).filter_map(|export| export.into_memory());
             store.data_mut().exported_memories = memories.collect();
+            store.data_mut().counter =
+                instance.get_global(&mut *store, crate::Meter::DEFAULT_EXPORT);
             // A WASI reactor sets itself up before anything else is called.
             if name != "_initialize"
                 && let Some(initialize) = instance.get_func(&mut *store, "_initialize")

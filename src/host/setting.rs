@@ -4,8 +4,11 @@ use std::fmt;
 
 use anyhow::Result;
 use clap::ValueEnum;
-use wasmtime::{Config, OperatorCost};
+use wasmtime::Config;
 use wasmtime_cli_flags::CommonOptions;
+
+use super::engine_costs;
+use crate::Costs;
 
 /// The budget of a metered setting: more than any run can spend.
 const ENDLESS_FUEL: u64 = i64::MAX as u64;
@@ -44,6 +47,11 @@ impl Setting {
         self.config_under(&mut CommonOptions::new())
     }
 
+    /// `None` if it leaves the table as it is.
+    pub fn costs(self) -> Option<Costs> {
+        (self == Setting::UnevenCosts).then(|| uneven_costs().expect("names of operators"))
+    }
+
     /// Fills this setting in beneath the flags, which win where both speak.
     pub(crate) fn config_under(self, flags: &mut CommonOptions) -> Result<Config> {
         use Setting::*;
@@ -69,8 +77,8 @@ impl Setting {
             CanonicalNans => flags.wasm.nan_canonicalization = Some(true),
         }
         let mut config = flags.config(None)?;
-        if self == UnevenCosts {
-            config.operator_cost(uneven_costs());
+        if let Some(costs) = self.costs() {
+            config.operator_cost(engine_costs(&costs)?);
         }
         if flags.wasm.timeout.is_some() {
             config.epoch_interruption(true);
@@ -87,15 +95,18 @@ impl fmt::Display for Setting {
 
 /// Bills what is free by default and frees some of what is not. Branches still cost something, so
 /// every loop runs out of fuel in the end.
-fn uneven_costs() -> OperatorCost {
-    let mut costs = OperatorCost::new();
-    (costs.LocalGet, costs.I32Const) = (0, 0);
-    (costs.Nop, costs.Drop, costs.Block, costs.Loop) = (1, 2, 3, 5);
-    (costs.Else, costs.End, costs.Return, costs.Unreachable) = (2, 1, 7, 11);
-    (costs.I32Load, costs.I32Store, costs.I32Mul, costs.BrIf) = (4, 6, 3, 2);
-    (costs.Call, costs.CallIndirect, costs.I32DivU) = (13, 17, 255);
-    costs.variable.memory_copy_per_byte = 3;
-    costs.variable.memory_fill_per_byte = 0;
-    costs.variable.memory_grow_per_page = 200;
-    costs
+fn uneven_costs() -> Result<Costs> {
+    #[rustfmt::skip]
+    let fixed = [
+        ("local.get", 0), ("i32.const", 0),
+        ("nop", 1), ("drop", 2), ("block", 3), ("loop", 5),
+        ("else", 2), ("end", 1), ("return", 7), ("unreachable", 11),
+        ("i32.load", 4), ("i32.store", 6), ("i32.mul", 3), ("br_if", 2),
+        ("call", 13), ("call_indirect", 17), ("i32.div_u", 255),
+    ];
+    let per_unit = [("memory.copy", 3), ("memory.fill", 0), ("memory.grow", 200)];
+    let mut costs = Costs::default();
+    fixed.into_iter().try_for_each(|(name, cost)| costs.set(name, cost))?;
+    per_unit.into_iter().try_for_each(|(name, cost)| costs.set_per_unit(name, cost))?;
+    Ok(costs)
 }

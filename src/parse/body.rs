@@ -1,6 +1,6 @@
 //! Reads a function body: the operand stack, locals, and every operator that is not control flow.
 
-use super::checks::{Literal, Meter};
+use super::checks::{Literal, Meter, known_test};
 use super::control::Frame;
 use super::exceptions::Handler;
 use super::features::refuse_operator;
@@ -13,7 +13,7 @@ use crate::ir::{
 };
 use crate::ssa::{Variable, Variables};
 use crate::target::Target;
-use wasmparser::{AbstractHeapType, BinaryReaderError, FunctionBody, HeapType, Operator, RefType};
+use wasmparser::{BinaryReaderError, FunctionBody, Operator, RefType};
 
 impl From<BinaryReaderError> for Declined {
     fn from(error: BinaryReaderError) -> Declined {
@@ -273,22 +273,10 @@ impl Parser<'_> {
 
     /// The result of a test of a reference, where Wasmtime makes a literal of it.
     fn answer_from_types(&mut self, op: Op) -> Option<Operand> {
-        use AbstractHeapType as A;
-        let (heap, nullable) = match op {
-            Op::RefIsNull => (A::None, true),
-            Op::RefTest(ty)
-                if let HeapType::Abstract { shared: false, ty: heap } = ty.heap_type() =>
-            {
-                (heap, ty.is_nullable())
-            }
-            _ => return None,
-        };
-        let is_bottom = matches!(heap, A::NoFunc | A::NoExtern | A::None | A::NoExn);
-        match (heap, nullable) {
-            (A::Func | A::Extern | A::Any | A::Exn, true) => Some(self.constant(Const::I32(1))),
-            (_, false) if is_bottom => Some(self.constant(Const::I32(0))),
+        match known_test(op)? {
+            (answer, false) => Some(self.constant(Const::I32(answer))),
             // The value's type can be more exact than the one that validation gives Wasmtime.
-            _ if is_bottom && !self.func.ty(self.top_values(1)[0]).is_defaultable() => {
+            _ if !self.func.ty(self.top_values(1)[0]).is_defaultable() => {
                 Some(Operand { literal: Literal::Perhaps, ..self.constant(Const::I32(0)) })
             }
             _ => None,
@@ -319,7 +307,11 @@ impl Parser<'_> {
         if let (Op::Atomic(..), Some(access)) = (op, op.access()) {
             self.check_alignment(access, self.top_values(params.len())[0]);
         }
-        if self.always_traps(op) {
+        let always_traps = self.always_traps(op);
+        if always_traps && self.target.machine.is_none() {
+            // Wasm has no other operator with this trap.
+            self.publish_fuel();
+        } else if always_traps {
             self.leave(Flow::Trap(Trap::MemoryOutOfBounds), 0);
             return Ok(());
         }
@@ -338,6 +330,9 @@ impl Parser<'_> {
                 }
             }
             Op::RefFunc(_) => self.function_references.push(self.func[inst].result()),
+            _ if always_traps => {
+                self.close(Terminator::leave(Flow::Trap(Trap::Unreachable), &[], 0))
+            }
             _ => {}
         }
         Ok(())

@@ -8,12 +8,15 @@
 use super::body::{Operand, Parser};
 use crate::Declined;
 use crate::analysis::Cfg;
-use crate::ir::{Access, Cmp, Def, Function, IntOp, Op, Trap, Type, Value, Width};
+use crate::costs::Kind;
+use crate::ir::{Access, Cmp, Def, Function, IntOp, ModuleInfo, Op, Trap, Type, Value, Width};
 use rustc_hash::FxHashSet;
-use wasmparser::Operator;
+use wasmparser::{AbstractHeapType, HeapType, Operator};
 
 /// An operator whose size is a literal needs no check if it costs at most this.
-const UNCHECKED_COST: u64 = 128;
+pub const UNCHECKED_COST: u64 = 128;
+/// In Wasm output a size costs at most this, so that it cannot wrap a counter that is overdrawn.
+pub const MOST_PORTABLE_CHARGE: u64 = 1 << 62;
 
 /// Whether Wasmtime's translator sees an operand as an integer literal. That decides whether it
 /// checks before an operator that takes a size, and so where fuel runs out.
@@ -78,12 +81,12 @@ impl Parser<'_> {
 
     /// An access beyond the largest size that its memory can have is a trap with exact fuel.
     pub fn always_traps(&self, op: Op) -> bool {
-        let (Some(access), Some(machine)) = (op.access(), &self.target.machine) else {
-            return false;
-        };
-        // Wasmtime adds a larger offset to the index, and then sees none.
-        let offset = u32::try_from(access.offset).map_or(0, u64::from);
-        offset + access.kind.size() > machine.memories[access.memory as usize].maximum
+        op.access().is_some_and(|access| match &self.target.machine {
+            Some(machine) => {
+                static_reach(access) > machine.memories[access.memory as usize].maximum
+            }
+            None => self.target.fuel.is_some() && exceeds_memory(access, self.module),
+        })
     }
 
     /// What comes before `op`, whose operands are on the stack.
@@ -98,6 +101,7 @@ impl Parser<'_> {
             | Op::TableFill(_)
             | Op::TableCopy { .. }
             | Op::TableInit { .. } => self.bill_size(operator),
+            Op::Ref(..) if Kind::of(operator).has_size() => self.bill_size(operator),
             _ => {}
         }
     }
@@ -130,6 +134,8 @@ impl Parser<'_> {
         let per_unit = u64::from(per_unit);
         if let Literal::Yes(units) = size.literal {
             let cost = units.saturating_mul(per_unit);
+            let cost =
+                if self.target.machine.is_some() { cost } else { cost.min(MOST_PORTABLE_CHARGE) };
             self.meter.owed = self.meter.owed.saturating_add_unsigned(cost);
             if cost <= UNCHECKED_COST {
                 return;
@@ -147,13 +153,14 @@ impl Parser<'_> {
     }
 
     fn saturated_cost(&mut self, size: Value, per_unit: u64) -> Value {
+        let is_native = self.target.machine.is_some();
         let mut b = self.builder();
         let units = b.resize(size, Width::W64);
         let cost = b.int_imm(IntOp::Mul, units, per_unit);
         if b.func.width(size) == Width::W32 || per_unit == 0 {
             return cost;
         }
-        let most = i64::MAX.cast_unsigned();
+        let most = if is_native { i64::MAX.cast_unsigned() } else { MOST_PORTABLE_CHARGE };
         let (too_many, most) = (b.compare_imm(Cmp::GtU, units, most / per_unit), b.i64(most));
         b.select(Op::Select, too_many, most, cost)
     }
@@ -174,6 +181,36 @@ impl Parser<'_> {
             let fuel = update(self, fuel);
             self.set_local(counter, Operand::computed(fuel));
         }
+    }
+}
+
+/// Wasmtime adds a larger offset to the index, and then sees none.
+fn static_reach(access: Access) -> u64 {
+    u32::try_from(access.offset).map_or(0, u64::from) + access.kind.size()
+}
+
+/// Whether an access is beyond the largest size that the type of its memory allows.
+pub fn exceeds_memory(access: Access, module: &ModuleInfo) -> bool {
+    let ty = module.memories[access.memory as usize];
+    let bytes = |pages: u64| pages.saturating_mul(1 << ty.page_size_log2.unwrap_or(16));
+    static_reach(access) > ty.maximum.map_or(if ty.memory64 { u64::MAX } else { 1 << 32 }, bytes)
+}
+
+/// The literal that Wasmtime makes of a test of a reference, and whether it does so only if the
+/// operand's type has no null.
+pub fn known_test(op: Op) -> Option<(u32, bool)> {
+    use AbstractHeapType as A;
+    let (heap, nullable) = match op {
+        Op::RefIsNull => (A::None, true),
+        Op::RefTest(ty) if let HeapType::Abstract { shared: false, ty: heap } = ty.heap_type() => {
+            (heap, ty.is_nullable())
+        }
+        _ => return None,
+    };
+    match heap {
+        A::Func | A::Extern | A::Any | A::Exn if nullable => Some((1, false)),
+        A::NoFunc | A::NoExtern | A::None | A::NoExn => Some((0, nullable)),
+        _ => None,
     }
 }
 

@@ -14,5 +14,6 @@ mod module;
 mod tests;
 
 pub use body::{LocalRead, parse_function, parse_noting_reads};
+pub use checks::{MOST_PORTABLE_CHARGE, UNCHECKED_COST, exceeds_memory, known_test};
 pub use input::to_binary;
-pub use module::lone_literal;
+pub use module::{literal, lone_literal};

@@ -89,7 +89,7 @@ pub fn lone_literal(expression: &ConstExpr) -> Result<Option<Const>> {
 
 /// The value of a numeric or vector `const` operator.
 #[inline]
-pub(super) fn literal(operator: &Operator) -> Option<Const> {
+pub fn literal(operator: &Operator) -> Option<Const> {
     Some(match operator {
         Operator::I32Const { value } => Const::I32(value.cast_unsigned()),
         Operator::I64Const { value } => Const::I64(value.cast_unsigned()),

@@ -36,6 +36,8 @@ enum When {
     Metered,
     /// Those for a native target, whose back end depends on the row. It cannot be switched off.
     Lowering,
+    /// Those that have checks, which no back end takes as they are. It cannot be switched off.
+    Checked,
     /// All, since both back ends depend on the row. It cannot be switched off.
     Required,
 }
@@ -103,7 +105,7 @@ const PIPELINE: &[(&str, Run, When, Form)] = &[
     ("meters",    meters::run,      Metered,  Any),
     ("schedule",  schedule::run,    Native,   Any),
     ("bounds",    bounds::run,      Lowering, Any),
-    ("polls",     polls::run,       Lowering, Any),
+    ("polls",     polls::run,       Checked,  Any),
     ("shape",     shape::run,       Native,   Any),
     ("dead-code", dead_code::run,   Native,   Any),
     ("flow",      flow::run,        Metered,  Any),
@@ -137,7 +139,7 @@ const TAKE_STACK: [&str; 10] = [
 pub fn pass_names() -> Vec<&'static str> {
     let mut names = Vec::new();
     for &(name, _, when, _) in PIPELINE {
-        if !matches!(when, Lowering | Required) && !names.contains(&name) {
+        if !matches!(when, Lowering | Checked | Required) && !names.contains(&name) {
             names.push(name);
         }
     }
@@ -165,11 +167,14 @@ pub fn run_pipeline(func: &mut Function, cx: &mut Context, options: &Options) ->
             Again => has_grown,
             Native | Lowering => is_native,
             NativeLooping => is_native && has_loops(),
+            Checked => is_native || cx.target.fuel.is_some(),
             Interrupted => cx.target.epochs,
             Metered => cx.target.fuel.is_some(),
         };
         has_grown = false;
-        if !applies || !(options.passes.include(name) || matches!(when, Lowering | Required)) {
+        if !applies
+            || !(options.passes.include(name) || matches!(when, Lowering | Checked | Required))
+        {
             continue;
         }
         if cx.spares_stack && TAKE_STACK.contains(&name) {

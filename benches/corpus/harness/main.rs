@@ -5,6 +5,7 @@ mod compile;
 mod contest;
 mod corpus;
 mod interpreter;
+mod metered;
 mod node;
 mod peers;
 mod profiled;
@@ -31,6 +32,7 @@ use speed::Column;
 ///   peers       the C kernels and programs beside other engines and native code
 ///   rivals      the dispatch suite beside `-C inlining=y` and `wasm-opt -O3`, and through `opt`
 ///   wasmi       speed-up of the output of `opt` under an interpreter
+///   meter       the counts and the overhead of `opt --meter` on three engines
 ///   profiled    speed-up with and without a profile from another input, and the cost of counting
 ///   worth       the cost of the output without each pass, over its cost with all
 ///   verify      expected outputs through both back ends, and the functions declined
@@ -59,8 +61,12 @@ struct Flags {
     /// In mode `profiled`, time the output of `hoist opt` on stock Wasmtime
     #[arg(long)]
     wasm: bool,
+    /// In mode `meter`, the engines to run [default: all]
+    #[arg(long = "engine", value_name = "NAME,..", value_delimiter = ',')]
+    engines: Vec<metered::Engine>,
     /// In mode `worth`, the passes to switch off in turn [default: all]
-    #[arg(long, value_name = "PASS,..", value_delimiter = ',', value_parser = hoist::pass_names())]
+    #[arg(id = "switched_off", long = "passes", value_name = "PASS,..", value_delimiter = ',')]
+    #[arg(value_parser = hoist::pass_names())]
     passes: Vec<String>,
     /// In mode `worth`, what to measure
     #[arg(long, value_enum, default_value_t)]
@@ -81,6 +87,7 @@ enum Mode {
     Peers,
     Rivals,
     Wasmi,
+    Meter,
     Profiled,
     Worth,
     Verify,
@@ -138,7 +145,7 @@ fn measure(flags: &Flags) -> Result<()> {
         Mode::Node => &[Suite::Js],
         _ if !flags.suites.is_empty() => &flags.suites[..],
         _ if !names.is_empty() => Suite::value_variants(),
-        Mode::Speed => &[Suite::Kernels, Suite::Programs],
+        Mode::Speed | Mode::Meter => &[Suite::Kernels, Suite::Programs],
         Mode::Peers | Mode::Wasmi | Mode::Worth => &[Suite::Kernels],
         Mode::Rivals => &[Suite::Dispatch],
         Mode::Boundary | Mode::Profiled | Mode::RoundTrip => &[Suite::Programs],
@@ -152,6 +159,7 @@ fn measure(flags: &Flags) -> Result<()> {
         Mode::Peers => peers::print_table,
         Mode::Rivals => rivals::print_table,
         Mode::Wasmi => interpreter::print_table,
+        Mode::Meter => metered::print_table,
         Mode::Profiled => profiled::print_table,
         Mode::Worth => worth::print_table,
         Mode::Node => node::print_table,

@@ -4,3 +4,4 @@
 pub mod code;
 pub mod container;
 pub mod debug;
+pub mod meter;

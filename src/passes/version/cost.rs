@@ -32,7 +32,8 @@ const RIVALS_ROUNDS: u64 = 10;
 pub fn weigh(plan: &mut Plan, func: &Function, target: &Target) -> Result<(), &'static str> {
     // The engine's checks stay in Wasm, so there unrolling alone has to be worth its size.
     let is_tight = plan.is_busy && plan.unroll > 1 && plan.last_exit.is_some();
-    if target.machine.is_none() && !is_tight && !plan.exits.iter().any(|exit| exit.is_rare(func)) {
+    let is_checked_here = plan.polls.fuel.is_some() || plan.exits.iter().any(|it| it.is_rare(func));
+    if target.machine.is_none() && !is_tight && !is_checked_here {
         return Err("the loop has no check of its own that a fast copy would lose");
     }
     let drops_checks = plan.streams.iter().any(|stream| is_checked(func, stream));

@@ -39,7 +39,7 @@ use crate::Declined;
 use crate::ir::{Function, Inlined, ModuleInfo};
 
 /// The largest body that engines accept.
-const MAX_BODY_BYTES: usize = 7_654_321;
+pub const MAX_BODY_BYTES: usize = 7_654_321;
 
 pub struct Body {
     /// Its locals and code, without the size in front.

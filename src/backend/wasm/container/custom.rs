@@ -168,7 +168,7 @@ impl Changes<'_> {
             // Machine code, as Envoy takes it.
             _ if name.starts_with("precompiled_") => return self.losses.drop(name),
             // Its payloads name functions.
-            "metadata.code.call_targets" if !self.renumbering.removed.is_empty() => {
+            "metadata.code.call_targets" if self.renumbering.changes_indices() => {
                 return self.losses.drop(name);
             }
             super::write::BRANCH_HINTS => return Update::Keep,
@@ -192,7 +192,7 @@ impl Changes<'_> {
             let start = reader.current_position();
             let (Ok(id), Ok(contents)) = (reader.read_u8(), read_sized(&mut reader)) else { break };
             let entry = match id {
-                FUNCTION_NAMES if !self.renumbering.removed.is_empty() => Entry::Name,
+                FUNCTION_NAMES if self.renumbering.changes_indices() => Entry::Name,
                 LOCAL_NAMES => Entry::LocalNames,
                 LABEL_NAMES => Entry::AboutCode,
                 _ => continue,

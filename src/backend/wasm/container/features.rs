@@ -50,6 +50,11 @@ impl Default for Allowance {
 }
 
 impl Allowance {
+    /// Notes a feature that the output needs outside its bodies.
+    pub fn add(&self, feature: Feature) {
+        self.added.fetch_or(feature.flags().bits(), Ordering::Relaxed);
+    }
+
     pub fn added(&self) -> WasmFeatures {
         WasmFeatures::from_bits_retain(self.added.load(Ordering::Relaxed))
     }

@@ -5,9 +5,11 @@
 
 mod custom;
 mod features;
+mod meter;
 mod read;
 mod renumber;
 mod write;
 
+pub use meter::Counter;
 pub use read::{Container, CoreModule};
 pub use write::{NewCode, rebuild};

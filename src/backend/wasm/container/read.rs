@@ -1,5 +1,6 @@
 //! Validates the input, and notes where the parts that may change are.
 
+use super::Counter;
 use super::custom::DWARF;
 use super::features::{Allowance, BASE, Choice, fewest, refuse_disabled};
 use super::renumber::{self, Mention};
@@ -9,13 +10,13 @@ use anyhow::{Context, Result, bail, ensure};
 use rayon::prelude::*;
 use std::ops::Range;
 use wasmparser::{
-    BinaryReader, CustomSectionReader, Encoding, FuncToValidate, FuncValidatorAllocations,
-    FunctionBody, Parser, Payload, ValidPayload, Validator, ValidatorResources, WasmFeatures,
-    WasmModuleResources,
+    BinaryReader, CustomSectionReader, Encoding, FuncToValidate, FuncValidator,
+    FuncValidatorAllocations, FunctionBody, Parser, Payload, ValidPayload, Validator,
+    ValidatorResources, WasmFeatures, WasmModuleResources,
 };
 
 /// The magic number and the version.
-const PREAMBLE_BYTES: usize = 8;
+pub(super) const PREAMBLE_BYTES: usize = 8;
 
 /// All ranges and offsets count from the start of the whole input.
 pub struct Container<'a> {
@@ -47,10 +48,12 @@ pub struct CoreModule<'a> {
     /// The index of the type of each function with a body, and where that is.
     bodies: Vec<(u32, Range<usize>)>,
     /// The index of the first function with a body, and what validating any body needs.
-    context: Option<(u32, ValidatorResources)>,
+    pub(super) context: Option<(u32, ValidatorResources)>,
     pub(super) allowance: Allowance,
     /// Whether it has debug information that is to follow the code.
     pub keeps_lines: bool,
+    /// Set if the output meters itself.
+    pub counter: Option<Counter>,
 }
 
 impl<'a> Container<'a> {
@@ -166,6 +169,7 @@ impl<'a> CoreModule<'a> {
             context,
             allowance,
             keeps_lines,
+            counter: None,
         }
     }
 
@@ -201,6 +205,20 @@ impl<'a> CoreModule<'a> {
         self.validate_with(features, function, body, &mut Default::default())
     }
 
+    /// A validator for a body of `function`, with every feature.
+    pub fn validator(&self, function: u32) -> FuncValidator<&ValidatorResources> {
+        self.to_validate(WasmFeatures::all(), function).into_validator(Default::default())
+    }
+
+    fn to_validate(
+        &self,
+        features: WasmFeatures,
+        index: u32,
+    ) -> FuncToValidate<&ValidatorResources> {
+        let (_, resources) = self.context.as_ref().expect("a module with bodies");
+        FuncToValidate { resources, index, ty: self.type_index(index), features }
+    }
+
     pub(super) fn validate_with(
         &self,
         features: WasmFeatures,
@@ -208,9 +226,7 @@ impl<'a> CoreModule<'a> {
         body: &FunctionBody,
         allocations: &mut FuncValidatorAllocations,
     ) -> wasmparser::Result<()> {
-        let (_, resources) = self.context.as_ref().expect("a module with bodies");
-        let ty = self.type_index(function);
-        let function = FuncToValidate { resources, index: function, ty, features };
+        let function = self.to_validate(features, function);
         let mut validator = function.into_validator(std::mem::take(allocations));
         let outcome = validator.validate(body);
         *allocations = validator.into_allocations();

@@ -3,7 +3,7 @@
 use super::custom::{Changes, Losses, Update, is_signature, url_section};
 use super::features::refuse_disabled;
 use super::read::{Container, CoreModule, Section};
-use super::renumber::{Renumbering, mentions_in_body};
+use super::renumber::{Mention, Renumbering, mentions_in_body};
 use crate::backend::wasm::debug::{Move, Moves, Origins, SourceMap};
 use crate::{Output, Report};
 use anyhow::{Context, Result, ensure};
@@ -72,12 +72,25 @@ impl NewCode {
     /// A module with no new code keeps them, and so its debug information.
     pub fn prune(&mut self, module: &CoreModule) -> Result<&[u32]> {
         if !self.changed.is_empty() {
-            let mentions = |function| mentions_in_body(self.body(module, function));
-            let mentions = module.functions().into_par_iter().map(mentions);
-            let mentions: Vec<_> = mentions.collect::<wasmparser::Result<_>>()?;
+            let mentions = self.mentions(module)?;
             self.renumbering = Renumbering::new(module.functions(), &module.roots, mentions);
         }
         Ok(&self.renumbering.removed)
+    }
+
+    fn mentions(&self, module: &CoreModule) -> wasmparser::Result<Vec<Vec<Mention>>> {
+        let mentions = |function| mentions_in_body(self.body(module, function));
+        module.functions().into_par_iter().map(mentions).collect()
+    }
+
+    /// Renumbers for the import of a metered module. It comes after all other changes.
+    pub fn make_room_for_import(&mut self, module: &CoreModule) -> Result<()> {
+        if let Some(import) = module.counter.as_ref().and_then(|counter| counter.import) {
+            let defined = import - module.functions().len() as u32..import;
+            let mentions = self.mentions(module)?;
+            self.renumbering.add_import(defined, mentions);
+        }
+        Ok(())
     }
 
     fn body<'a>(&'a self, module: &CoreModule<'a>, function: u32) -> &'a [u8] {
@@ -200,9 +213,14 @@ fn edit_module(
     if let Some((section, bodies)) = module.code.as_ref().zip(bodies) {
         edits.replace(section, bodies)?;
     }
-    if let Some(section) = module.signatures.as_ref().filter(|_| !renumbering.removed.is_empty()) {
-        let types = code.section(module, |index, bytes| module.type_index(index).encode(bytes));
-        edits.replace(section, types)?;
+    let types = || code.section(module, |index, bytes| module.type_index(index).encode(bytes));
+    if let Some(counter) = &module.counter {
+        let header = counter.header(module, renumbering, types())?;
+        header.into_iter().for_each(|(range, bytes)| edits.splice(range, bytes));
+    } else if let Some(section) =
+        module.signatures.as_ref().filter(|_| renumbering.changes_indices())
+    {
+        edits.replace(section, types())?;
         for &mention in &module.roots {
             let bytes = renumbering.rewrite(container.wasm, mention);
             edits.splice(mention.offset..mention.offset + bytes.len(), bytes.to_vec());
