@@ -12,6 +12,8 @@ pub struct Gate {
     pub remarks: Vec<Remark>,
     /// Set by a pass that made the function longer to make it faster.
     pub grew_for_speed: bool,
+    /// Set by the clean-up that takes empty blocks out, and with them the canonical form of loops.
+    pub has_lost_form: bool,
     allowed_steps: u32,
     records: bool,
     eager: bool,
@@ -30,6 +32,7 @@ impl Gate {
             steps: 0,
             remarks: Vec::new(),
             grew_for_speed: false,
+            has_lost_form: false,
             allowed_steps: options.limit.map_or(u32::MAX, allowed),
             records: options.remarks,
             eager: options.eager,

@@ -44,7 +44,8 @@ enum When {
 #[derive(Clone, Copy, PartialEq)]
 enum Form {
     Any,
-    /// See [`canonical`]. Rows that need this form stand together. One that adds blocks loses it.
+    /// See [`canonical`]. Rows that need this form stand together. One that adds blocks, or cleans
+    /// up after itself, loses it.
     CanonicalLoops,
 }
 
@@ -182,9 +183,10 @@ pub fn run_pipeline(func: &mut Function, cx: &mut Context, options: &Options) ->
             check(options, "canonical", || canonical::verify(func))?;
         }
         let blocks = func.block_count();
+        cx.gate.has_lost_form = false;
         step(func, cx, name, run)?;
         has_grown = func.block_count() != blocks;
-        form = if has_grown { Any } else { needs };
+        form = if has_grown || cx.gate.has_lost_form { Any } else { needs };
     }
     Ok(())
 }

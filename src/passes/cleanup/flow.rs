@@ -17,6 +17,7 @@ pub fn run(func: &mut Function, cx: &mut Context) -> Outcome {
     if func.layout.len() == 1 {
         return Ok(());
     }
+    cx.gate.has_lost_form = true;
     let mut cfg = Cfg::new(func);
     drop_constant_params(func, &cfg, &mut cx.gate);
     if skip_empty_blocks(func, &cfg, cx) {
