@@ -32,6 +32,11 @@ impl Inlined {
         }
     }
 
+    /// The call at which the code at `place` was inlined.
+    pub fn call(&self, place: u32) -> Option<u32> {
+        place.checked_sub(Self::FIRST).map(|entry| self.entries[entry as usize].1)
+    }
+
     /// The offsets of the calls that lead to `place`, from the outermost on, and then its own.
     pub fn path(&self, mut place: u32) -> SmallVec<[u32; 4]> {
         let mut path: SmallVec<[u32; 4]> = smallvec![];

@@ -7,10 +7,10 @@ use hoist::fuzz::{Source, Sources};
 use hoist::{Declined, Fate, Feature, Options, Passes, Rewrite};
 use wasmparser::{BinaryReader, FunctionBody, Operator, Validator, WasmFeatures};
 
-const ADD_BYTES: &str = r#"(memory 1) (func (export "f") (param $n i32) (local $i i32)
-    (loop $next
-        (i32.store8 (local.get $i) (i32.add (i32.load8_u (local.get $i)) (i32.const 3)))
-        (br_if $next (i32.ne (local.tee $i (i32.add (local.get $i) (i32.const 1))) (local.get $n)))))"#;
+const ADD_BYTES: &str = r#"(memory 1) (func (export "f") (param i32) (local i32)
+    (loop
+        (i32.store8 (local.get 1) (i32.add (i32.load8_u (local.get 1)) (i32.const 3)))
+        (br_if 0 (i32.ne (local.tee 1 (i32.add (local.get 1) (i32.const 1))) (local.get 0)))))"#;
 
 fn choosing(enable: &[Feature], disable: &[Feature]) -> Options {
     let mut options = options(Rewrite::All);
@@ -95,6 +95,9 @@ fn no_pass_wants_a_feature_that_it_may_not_use() {
     let files = files.map(|path| (path.display().to_string(), wat::parse_file(path).unwrap()));
     let mut faults = Vec::new();
     for (number, (name, input)) in random.chain(files).enumerate() {
+        if !is_valid(&input, WasmFeatures::all()) {
+            continue;
+        }
         let mut options = choosing(&[Feature::Simd], &[]);
         (options.eager, options.verify) = (number % 2 == 0, false);
         let output = hoist::optimize(&input, &options).unwrap();

@@ -6,11 +6,11 @@ use crate::{bodies, options};
 use annotate::{append, layout, line_in_map, source_map, with_dwarf};
 use gimli::{EndianSlice, LittleEndian};
 use hoist::fuzz::{Source, Sources};
-use hoist::host::{Ending, Host, Invocation, Program, Setting, World};
+use hoist::host::{Setting, Value};
 use hoist::{Feature, Options, Output, Passes, Rewrite, SourceMap};
 use rand::prelude::*;
 use wasmparser::{Parser, Payload};
-use wasmtime::Trap;
+use wasmtime::{Engine, Linker, Module, Store, Trap, Val, WasmBacktrace};
 
 type Bytes<'a> = EndianSlice<'a, LittleEndian>;
 
@@ -59,18 +59,34 @@ fn dwarf(wasm: &[u8]) -> gimli::Dwarf<Bytes<'_>> {
 
 /// For each call that traps, the offsets of its frames from the innermost on.
 fn traps(wasm: &[u8], calls: &[impl AsRef<str>]) -> Vec<Option<Vec<u64>>> {
-    let host = Host::new(Setting::Fuel).unwrap().with_fuel(1_000_000);
-    let program = Program::stock(host.engine(), wasm).unwrap();
-    let run = |call: &str| {
-        let mut words = call.split(' ').map(String::from);
-        let invocation =
-            Invocation { invoke: words.next(), args: words.collect(), ..Default::default() };
-        let finish = host.run(&program, &invocation, World::Simulated).ok()?.finish;
-        let is_exact = |trap| !matches!(trap, Trap::OutOfFuel | Trap::StackOverflow);
+    // With signals, Wasmtime may report a load's trap at the operator that takes its value.
+    traps_at(Setting::NoSignals, wasm, calls)
+}
+
+fn traps_at(setting: Setting, wasm: &[u8], calls: &[impl AsRef<str>]) -> Vec<Option<Vec<u64>>> {
+    let engine = Engine::new(setting.config().unwrap().consume_fuel(true)).unwrap();
+    let (module, mut store) = (Module::new(&engine, wasm).unwrap(), Store::new(&engine, ()));
+    let mut linker = Linker::new(&engine);
+    let mut run = |call: &str| {
+        store.set_fuel(200_000).unwrap();
+        linker.define_unknown_imports_as_default_values(&mut store, &module).ok()?;
+        let (instance, mut words) =
+            (linker.instantiate(&mut store, &module).ok()?, call.split(' '));
+        let function = instance.get_func(&mut store, words.next()?)?;
+        let ty = function.ty(&store);
+        let argument = |(ty, word)| match Value::parse(word, &ty).ok()? {
+            Value::I32(number) => Some(Val::I32(number)),
+            Value::I64(number) => Some(Val::I64(number)),
+            _ => Val::default_for_ty(&ty),
+        };
+        let arguments: Vec<Val> = ty.params().zip(words).map(argument).collect::<Option<_>>()?;
+        let results = &mut vec![Val::I32(0); ty.results().len()];
+        let error = function.call(&mut store, &arguments, results).err()?;
+        let (trap, frames) =
+            (error.downcast_ref()?, error.downcast_ref::<WasmBacktrace>()?.frames());
         // Wasmtime shows no more than 20 frames.
-        let counts = matches!(finish.ending, Ending::Trapped(trap) if is_exact(trap))
-            && finish.frames.len() < 20;
-        counts.then(|| finish.frames.iter().map(|frame| frame.offset.unwrap() as u64).collect())
+        let counts = !matches!(trap, Trap::OutOfFuel | Trap::StackOverflow) && frames.len() < 20;
+        counts.then(|| frames.iter().map(|frame| frame.module_offset().unwrap() as u64).collect())
     };
     calls.iter().map(|call| run(call.as_ref())).collect()
 }
@@ -110,6 +126,24 @@ fn inlined_and_moved_code_keeps_its_frames() {
             expected[0].as_ref().unwrap()[0].starts_with("helper /build/2/src/2.c:"),
             "{expected:?}"
         );
+    }
+}
+
+#[test]
+fn an_inlined_load_is_not_blamed_on_the_caller_that_takes_its_value() {
+    for taker in [
+        "(i32.add (local.get 0) (call $load (local.get 0)))",
+        "(if (i32.lt_u (call $load (local.get 0)) (local.get 0)) (then (i32.store (i32.const 0) (i32.const 0)))) (local.get 0)",
+    ] {
+        let text = format!(
+            r#"(module (memory 1) (func $load (param i32) (result i32) (i32.load (local.get 0)))
+                (func (export "f") (param i32) (result i32) {taker}))"#
+        );
+        let input = with_dwarf(&wat::parse_str(text).unwrap(), 4, |_| true);
+        let [old, new] = [&input, &optimize(&input).bytes].map(|wasm| {
+            symbolize(wasm, &traps_at(Setting::Default, wasm, &["f -9"]).remove(0).unwrap())
+        });
+        assert_eq!(new, old);
     }
 }
 

@@ -54,6 +54,7 @@ pub struct Body {
 
 pub fn emit(mut func: Function, module: &ModuleInfo) -> Result<Body, Declined> {
     let uses = tidy::tidy(&mut func);
+    super::debug::blame_loads(&mut func, |value| uses[value] == 1);
     let mut budget = Budget::new(&func);
     let order = order::Order::new(&func, &mut budget)?;
     let kept = constants::worth_a_local(&func, &order);

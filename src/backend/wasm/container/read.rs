@@ -38,7 +38,7 @@ pub(super) struct Section {
 
 pub struct CoreModule<'a> {
     wasm: &'a [u8],
-    range: Range<usize>,
+    pub(super) range: Range<usize>,
     pub(super) code: Option<Section>,
     /// The function section, which gives each body its type.
     pub(super) signatures: Option<Section>,

@@ -132,7 +132,11 @@ impl NewCode {
                 origins: self.origins.get(&index).filter(|_| is_rewritten),
             })
         });
-        Ok(Moves { base, functions: functions.collect::<Result<_>>()? })
+        Ok(Moves {
+            base,
+            module_start: module.range.start as u32,
+            functions: functions.collect::<Result<_>>()?,
+        })
     }
 }
 

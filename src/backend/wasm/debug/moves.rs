@@ -17,6 +17,8 @@ pub struct Origins {
 pub struct Moves<'a> {
     /// The offset in the input of address zero.
     pub base: u32,
+    /// That of the module, which is not zero within a component.
+    pub module_start: u32,
     /// One for each body of the input, in order.
     pub functions: Vec<Move<'a>>,
 }
@@ -78,9 +80,13 @@ impl Moves<'_> {
         };
         let mut runs: Vec<Run> = Vec::new();
         for &(at, place) in &origins.places {
-            let operator = |&offset: &u32| self.operator(offset.checked_sub(self.base)?.into());
-            let path: Option<SmallVec<[Operator; 4]>> =
-                origins.inlined.path(place).iter().map(operator).collect();
+            // Callees are parsed from the module alone.
+            let operator = |(depth, offset): (usize, u32)| {
+                let offset = offset + if depth > 0 { self.module_start } else { 0 };
+                self.operator(offset.checked_sub(self.base)?.into())
+            };
+            let path = origins.inlined.path(place).into_iter().enumerate();
+            let path: Option<SmallVec<[Operator; 4]>> = path.map(operator).collect();
             let start = new.start + at;
             let Some(path) = path.filter(|path| path[0].0 == position && start < new.end) else {
                 continue;
