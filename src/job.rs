@@ -3,6 +3,7 @@
 use crate::ir::{Function, ModuleInfo};
 use crate::passes::{self, Context, Gate};
 use crate::program::Program;
+use crate::purse::Purse;
 use crate::target::Target;
 use crate::{Declined, Fate, FunctionReport, Options, Rewrite};
 use anyhow::{Result, bail};
@@ -25,6 +26,7 @@ pub struct Optimized {
     pub func: Function,
     /// Whether a pass spent size on speed, so that longer code is still better code.
     pub grew_for_speed: bool,
+    pub purse: Purse,
 }
 
 impl Job<'_> {
@@ -65,7 +67,7 @@ impl Job<'_> {
     ) -> Result<(Option<Code>, FunctionReport)> {
         let Job { module, program, target, options, .. } = *self;
         let offset = body.range().start;
-        let gate = Gate::new(options, offset);
+        let gate = Gate::new(options, target, offset);
         let mut cx = Context { module, program, index, target, options, spares_stack, gate };
         let mut ir = None;
         let attempt = catch_unwind(AssertUnwindSafe(|| {
@@ -77,7 +79,8 @@ impl Job<'_> {
             cx.gate.remarks.iter_mut().for_each(|it| it.offset = func.own_offset(it.offset));
             outcome?;
             ir = options.keep_ir.then(|| func.to_string());
-            emit(Optimized { func, grew_for_speed: cx.gate.grew_for_speed })
+            let purse = cx.gate.purse.clone();
+            emit(Optimized { func, grew_for_speed: cx.gate.grew_for_speed, purse })
         }));
         let (code, fate) = match attempt.unwrap_or_else(|panic| Err(crash(&*panic, &cx.gate))) {
             Ok(Some(code)) => (Some(code), Fate::Rewritten),

@@ -28,6 +28,8 @@ pub mod profile;
 #[doc(hidden)]
 pub mod program;
 #[doc(hidden)]
+pub mod purse;
+#[doc(hidden)]
 pub mod target;
 
 mod costs;

@@ -6,6 +6,7 @@ use crate::ir::ModuleInfo;
 use crate::job::{Job, Optimized};
 use crate::optimize::new_body;
 use crate::program::Program;
+use crate::purse::Price;
 use crate::target::Target;
 use crate::{Declined, Fate, FunctionReport, Options, Output, Report, to_binary};
 use anyhow::{Result, anyhow, ensure};
@@ -98,7 +99,7 @@ fn compile_function(
     let calls_itself = job.program.function(index).is_some_and(|own| own.calls_itself);
     let mut has_grown = false;
     let mut attempt = |spares_stack, has_grown: &mut bool| {
-        job.attempt(index, body, spares_stack, |Optimized { func, grew_for_speed }| {
+        job.attempt(index, body, spares_stack, |Optimized { func, grew_for_speed, .. }| {
             *has_grown = (calls_itself && grew_for_speed)
                 || func.layout.iter().any(|&block| func[block].settled);
             // The proof of the Spectre property knows no counters.
@@ -129,7 +130,7 @@ fn compile_module(
     let mut program = Program::read(env.translation.wasm, &module, options)?;
     program.guide.follow(options.profile.as_ref(), module_number);
     let job = Job { module: &module, program: &program, module_number, target: &target, options };
-    let portable = Job { target: &Target::default(), ..job };
+    let portable = Job { target: &Target { price: Price::FOR_SPEED, ..Target::default() }, ..job };
     // The engine would bill a new body for its own operators, and run the host at its own loops.
     let is_metered = target.fuel.is_some() || target.epochs;
     let container = LazyLock::new(|| Container::read(env.translation.wasm).ok());
@@ -143,7 +144,7 @@ fn compile_module(
             && let Some(container) = &*container
         {
             let (new, mut second) = portable.run(index, body, |optimized| {
-                new_body(&container.modules[0], &module, index, optimized, options.rewrite)
+                Ok(new_body(&container.modules[0], &module, index, optimized, options.rewrite)?.0)
             })?;
             match second.fate {
                 Fate::Rewritten => {

@@ -1,6 +1,8 @@
 //! What the output is for: which checks it carries, and how its memories are laid out.
 
 use crate::ir::{Builder, IntOp, Kernel, ModuleInfo, Op, Type, Value, Width};
+use crate::purse::Price;
+use crate::{Costs, Goal};
 use std::sync::Arc;
 use wasmparser::Operator;
 
@@ -22,6 +24,10 @@ pub struct Target {
     pub vectors: Option<Vectors>,
     /// Whether debug information is to follow the code. It makes no difference to the code.
     pub keeps_lines: bool,
+    pub goal: Goal,
+    /// What the engine bills for the operators of Wasm output.
+    pub costs: Costs,
+    pub price: Price,
 }
 
 #[derive(Clone, Copy)]

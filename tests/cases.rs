@@ -22,7 +22,7 @@ use clap::{Parser, ValueEnum};
 use hoist::check::{Conditions, Reference, Screened, Script, Subject, Tally};
 use hoist::fuzz::random_profile;
 use hoist::host::{Ending, Host, Invocation, OptimizerFlags, Program, Setting, World};
-use hoist::{Meter, Options, Profile, Profiler, Verdict};
+use hoist::{Goal, Meter, Options, Profile, Profiler, Verdict};
 use wasmtime::Engine;
 
 const FOLDERS: [&str; 3] = ["tests/cases", "tests/compiled", "wat-samples"];
@@ -173,6 +173,26 @@ fn agrees_at(setting: Setting) {
     });
 }
 
+fn agrees_for_every_goal(setting: Setting) {
+    for_each_case(|case| {
+        let (reference, script) = case.reference(setting)?;
+        for (goal, flags) in [
+            (Goal::Speed, "--eager"),
+            (Goal::Fuel, ""),
+            (Goal::Fuel, "--eager"),
+            (Goal::Size, "--rewrite=all"),
+        ] {
+            let mut options = case.options(flags);
+            options.goal = goal;
+            let subject = Subject::Wasm(hoist::optimize(case.text.as_bytes(), &options)?.bytes);
+            let tally = reference.pair(&subject).and_then(|pair| pair.compare_broadly(&script));
+            let tally = tally.with_context(|| format!("for {goal:?} {flags}"))?;
+            ensure!(tally.calls >= script.calls().len() as u64, "for {goal:?}: only {tally}");
+        }
+        Ok(())
+    });
+}
+
 fn agrees_when_counting_and_with_a_wrong_profile(setting: Setting) {
     for_each_case(|case| {
         let (reference, script) = case.reference(setting)?;
@@ -274,6 +294,7 @@ at_settings! {
     agrees_at: default = Default, fuel = Fuel, epoch = Epoch, bounds = Bounds, sandbox = Sandbox,
         no_signals = NoSignals, fixed_reservation = FixedReservation, guard_only = GuardOnly,
         canonical_nans = CanonicalNans, uneven_costs = UnevenCosts;
+    agrees_for_every_goal: default = Default;
     agrees_when_counting_and_with_a_wrong_profile: default = Default, sandbox = Sandbox;
     runs_out_of_fuel_as_stock_does: fuel = Fuel, sandbox = Sandbox, uneven_costs = UnevenCosts;
     yields_as_stock_does: fuel = Fuel, sandbox = Sandbox;

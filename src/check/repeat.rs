@@ -69,6 +69,12 @@ fn optimizer_flags(options: &Options) -> impl Iterator<Item = String> {
         Precision::Reachable => Some("--targets=rta".into()),
         Precision::Flow => None,
     };
+    let goal = match options.goal {
+        crate::Goal::Speed => None,
+        crate::Goal::Fuel => Some("--for=fuel".into()),
+        crate::Goal::Size => Some("--for=size".into()),
+    };
+    let max_size = options.max_size.map(|bytes| format!("--max-size={bytes}"));
     let user = &options.declarations;
     let lists = [
         ("dynamic", &user.dynamic),
@@ -85,7 +91,7 @@ fn optimizer_flags(options: &Options) -> impl Iterator<Item = String> {
     let counting = options.counters.as_ref().map(|_| "--counting".into());
     [
         counting, strict, verify, passes, enable, disable, bits, eager, rewrite, limit, targets,
-        closed,
+        closed, goal, max_size,
     ]
     .into_iter()
     .flatten()

@@ -11,10 +11,10 @@ use wasmparser::MemoryType;
 use super::dice::Dice;
 use super::excerpt::Originals;
 use super::{Trial, collect, mutate, nests, programs, races, smith};
-use crate::Meter;
 use crate::Precision::{Flow, Reachable, Signature};
 use crate::host::Setting;
 use crate::ir::ModuleInfo;
+use crate::{Goal, Meter};
 
 /// More than a trial needs for its choices.
 const ENTROPY: usize = 16 << 10;
@@ -117,6 +117,7 @@ impl Sources {
         let (passes, seed) = (passes.into_iter().map(String::from).collect(), dice.below(1 << 16));
         let (eager, vector_bits) =
             (dice.one_in(2), dice.one_in(3).then(|| dice.pick(&[128, 128, 256])));
+        let goal = dice.weighted(&[(3, Goal::Speed), (4, Goal::Fuel), (1, Goal::Size)]);
         let (collects, threads) = (dice.one_in(2), source == Source::Races);
         let assemble = |(text, calls): (String, _)| {
             (wat::parse_str(text).expect("the generator writes Wasm"), calls)
@@ -160,6 +161,7 @@ impl Sources {
                 flags,
                 passes,
                 eager,
+                goal,
                 vector_bits,
                 targets,
                 declarations,

@@ -33,6 +33,7 @@ pub struct Trial {
     pub passes: Vec<String>,
     /// As in [`Options`].
     pub eager: bool,
+    pub goal: crate::Goal,
     pub vector_bits: Option<u32>,
     pub targets: Precision,
     pub declarations: Declarations,
@@ -153,6 +154,7 @@ impl Trial {
             passes,
             rewrite,
             eager,
+            goal: self.goal,
             vector_bits,
             enable: vec![crate::Feature::Simd],
             targets,

@@ -1,5 +1,7 @@
 //! The gate that every optional transformation goes through. It records remarks and can veto.
 
+use crate::purse::Purse;
+use crate::target::Target;
 use crate::{Limit, Options, Remark, Verdict};
 use std::cmp::Ordering;
 use std::fmt::Display;
@@ -14,6 +16,7 @@ pub struct Gate {
     pub grew_for_speed: bool,
     /// Set by the clean-up that takes empty blocks out, and with them the canonical form of loops.
     pub has_lost_form: bool,
+    pub purse: Purse,
     allowed_steps: u32,
     records: bool,
     eager: bool,
@@ -21,7 +24,7 @@ pub struct Gate {
 
 impl Gate {
     /// A gate for the function whose body starts at `offset`.
-    pub fn new(options: &Options, offset: usize) -> Gate {
+    pub fn new(options: &Options, target: &Target, offset: usize) -> Gate {
         let allowed = |Limit { function, steps }| match offset.cmp(&function) {
             Ordering::Less => u32::MAX,
             Ordering::Equal => steps,
@@ -33,6 +36,7 @@ impl Gate {
             remarks: Vec::new(),
             grew_for_speed: false,
             has_lost_form: false,
+            purse: Purse::new(target),
             allowed_steps: options.limit.map_or(u32::MAX, allowed),
             records: options.remarks,
             eager: options.eager,
@@ -41,7 +45,14 @@ impl Gate {
 
     /// A gate for work on a copy that is then taken or left as one step.
     pub fn silent(&self) -> Gate {
-        Gate { remarks: Vec::new(), steps: 0, allowed_steps: u32::MAX, records: false, ..*self }
+        Gate {
+            purse: self.purse.fresh(),
+            remarks: Vec::new(),
+            steps: 0,
+            allowed_steps: u32::MAX,
+            records: false,
+            ..*self
+        }
     }
 
     /// Asks leave for a transformation that is planned, and of which nothing has been done yet.

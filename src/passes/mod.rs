@@ -13,6 +13,7 @@ mod program;
 mod splice;
 #[cfg(test)]
 mod tests;
+mod thrift;
 mod version;
 
 pub use gate::Gate;

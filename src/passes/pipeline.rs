@@ -6,10 +6,11 @@ use super::machine::{
     bounds, charges, divide, epochs, meters, polls, schedule, shape, signatures, split,
 };
 use super::program::{bind, globals, inline, multiply, specialize, tabulate, thread};
+use super::thrift::{bulk, offsets, params, place, stretch};
 use super::{Context, Outcome, Run, has_loops, heat, landings, layout, version};
 use crate::analysis::verify;
 use crate::ir::Function;
-use crate::{Declined, Options};
+use crate::{Declined, Goal, Options};
 use Form::*;
 use When::*;
 use std::cell::OnceCell;
@@ -30,6 +31,12 @@ enum When {
     Native,
     /// Those that have a loop, for a native target.
     NativeLooping,
+    /// Those for Wasm output.
+    Portable,
+    /// Those that have a loop, for Wasm output.
+    PortableLooping,
+    /// Those for Wasm output that is to take little fuel.
+    Frugal,
     /// Those that check the epoch.
     Interrupted,
     /// Those that meter fuel.
@@ -95,6 +102,15 @@ const PIPELINE: &[(&str, Run, When, Form)] = &[
     ("sink",      sink::run,        Looping,  Any),
     ("flow",      flow::run,        Looping,  Any),
 
+    ("stretch",   stretch::run,     PortableLooping, CanonicalLoops),
+    ("flow",      flow::run,        PortableLooping, Any),
+    ("bulk",      bulk::run,        Frugal,   Any),
+    ("params",    params::run,      Portable, Any),
+    ("offsets",   offsets::run,     Portable, Any),
+    ("dead-code", dead_code::run,   Portable, Any),
+    ("place",     place::run,       Portable, Any),
+    ("flow",      flow::run,        Portable, Any),
+
     ("cases",     cases::run,       Always,   Any),
     ("defer",     defer::run,       Always,   Any),
     ("tabulate",  tabulate::run,    Native,   Any),
@@ -136,6 +152,22 @@ const TAKE_STACK: [&str; 10] = [
     "split",
 ];
 
+/// The passes that add code without asking the [purse](crate::purse), and so wait until it is open.
+const TAKE_BYTES: [&str; 6] = ["rotate", "unroll", "columns", "ahead", "vectorize", "version"];
+
+/// Those that do the same, and save time but no fuel.
+const ONLY_FOR_SPEED: [&str; 9] =
+    ["bind", "unions", "assume", "unswitch", "peel", "partial", "repeat", "cases", "defer"];
+
+fn suits_goal(name: &str, cx: &Context) -> bool {
+    let (goal, is_open) = (cx.target.goal, cx.gate.purse.is_open());
+    match name {
+        _ if goal == Goal::Speed && is_open => true,
+        "thread" => goal != Goal::Size,
+        _ => !ONLY_FOR_SPEED.contains(&name) && (is_open || !TAKE_BYTES.contains(&name)),
+    }
+}
+
 /// The names of the optional passes, in the order in which they first run.
 pub fn pass_names() -> Vec<&'static str> {
     let mut names = Vec::new();
@@ -169,9 +201,13 @@ pub fn run_pipeline(func: &mut Function, cx: &mut Context, options: &Options) ->
             Native | Lowering => is_native,
             NativeLooping => is_native && has_loops(),
             Checked => is_native || cx.target.fuel.is_some(),
+            Portable => !is_native,
+            PortableLooping => !is_native && has_loops(),
+            Frugal => cx.target.goal == Goal::Fuel,
             Interrupted => cx.target.epochs,
             Metered => cx.target.fuel.is_some(),
         };
+        let applies = applies && suits_goal(name, cx);
         has_grown = false;
         if !applies
             || !(options.passes.include(name) || matches!(when, Lowering | Checked | Required))

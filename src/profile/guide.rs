@@ -40,6 +40,11 @@ impl Guide {
         }
     }
 
+    /// Whether the input has any.
+    pub fn has_hints(&self) -> bool {
+        !self.hints.is_empty()
+    }
+
     /// `profile` suits the input, in which this module has the position `module_number`.
     pub fn follow(&mut self, profile: Option<&Arc<Profile>>, module_number: u32) {
         let Some(profile) = profile else { return };

@@ -226,7 +226,7 @@ fn both_edges_of_a_branch_can_lead_to_one_block() {
         (select (local.get 1) (local.get 0) (local.get 0)))";
     let reference = wat::parse_str(module(&format!("{BINARY} {reference}"))).unwrap();
     let output = crate::with_bodies(&reference, |_, _| {
-        emit(ir.parse().unwrap(), &Default::default()).unwrap().bytes
+        emit(ir.parse().unwrap(), &Default::default(), &mut Default::default()).unwrap().bytes
     });
     compare(&reference, &output, PAIRS).unwrap();
 }

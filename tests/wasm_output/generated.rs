@@ -65,7 +65,7 @@ fn tangled_functions_agree_in_any_layout() {
         let shuffled = with_bodies(&input, |index, body| {
             let mut func = parse_function(&info, &Target::default(), index, &body).unwrap();
             func.layout[1..].shuffle(&mut tangle.rng);
-            emit(func, &info).unwrap().bytes
+            emit(func, &info, &mut Default::default()).unwrap().bytes
         });
         for output in [round_trip(&input).bytes, shuffled] {
             let outcome = compare(&input, &output, &[]);

@@ -70,7 +70,8 @@ fn a_copy_stays_off_the_path_that_does_not_need_it() {
 fn an_operator_is_billed_by_where_it_leads() {
     let bill = |code: &str| {
         let module = wat::parse_str(format!("(module (func (param i32) {code}))")).unwrap();
-        bill(&FunctionBody::new(BinaryReader::new(bodies(&module)[0], 0))).unwrap()
+        bill(&FunctionBody::new(BinaryReader::new(bodies(&module)[0], 0)), &Default::default())
+            .unwrap()
     };
     let (one, again) = ("(drop (i32.const 1))", "(br_if 0 (local.get 0))");
     let weight = |code: &str| bill(&code.replace('?', one)) - bill(&code.replace('?', ""));
@@ -84,5 +85,5 @@ fn an_operator_is_billed_by_where_it_leads() {
     assert_eq!(weight("(loop ? (br_table 0 1 (local.get 0)))"), 8 * once);
     assert_eq!(weight("(loop (if (local.get 0) (then ? unreachable)) (br 0))"), once / 64);
     let deep = format!("{} ? {}", "(loop ".repeat(40), format!("{again})").repeat(40));
-    assert_eq!(weight(&deep), 8u64.pow(10) * once);
+    assert_eq!(weight(&deep), 8u128.pow(10) * once);
 }

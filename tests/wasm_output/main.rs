@@ -5,6 +5,7 @@ mod container;
 mod debugging;
 mod features;
 mod generated;
+mod goals;
 mod improved;
 mod pruned;
 mod scale;

@@ -144,6 +144,20 @@ impl Entry {
 
     /// Runs a compilation of this entry, which has to succeed and give the expected output.
     pub fn run(&self, host: &Host, program: &Program) -> Result<Outcome> {
+        self.run_elsewhere(|dirs| {
+            let args = self.expected.argv.clone();
+            let invocation =
+                Invocation { name: "module.wasm".into(), args, dirs, ..Default::default() };
+            let outcome = host.run(program, &invocation, World::Simulated)?;
+            succeeds(&outcome).map(|()| (outcome.stdout.clone(), outcome))
+        })
+    }
+
+    /// As [`run`](Self::run). `start` gets the folders to open, and answers with what was printed.
+    pub fn run_elsewhere<T>(
+        &self,
+        start: impl FnOnce(Vec<Dir>) -> Result<(Vec<u8>, T)>,
+    ) -> Result<T> {
         // A folder that the program writes to is copied, so that runs cannot see each other's files.
         let (mut dirs, scratch) = (Vec::new(), tempfile::tempdir()?);
         for text in &self.expected.dirs {
@@ -160,9 +174,6 @@ impl Entry {
             }
             dirs.push(Dir { host: folder, guest });
         }
-        let args = self.expected.argv.clone();
-        let invocation =
-            Invocation { name: "module.wasm".into(), args, dirs, ..Default::default() };
         let outputs = self.expected.output_sha256.iter();
         let outputs = Vec::from_iter(outputs.map(|(file, sum)| (scratch.path().join(file), sum)));
         // A file that was there before must not pass for this run's.
@@ -170,9 +181,8 @@ impl Entry {
             fs::remove_file(file)?;
         }
 
-        let outcome = host.run(program, &invocation, World::Simulated)?;
-        succeeds(&outcome)?;
-        self.check_printed(&outcome.stdout)?;
+        let (printed, outcome) = start(dirs)?;
+        self.check_printed(&printed)?;
         for (file, expected) in outputs {
             ensure!(sha256(&read(&file)?) == *expected, "it wrote a wrong {}", file.display());
         }
@@ -212,6 +222,6 @@ pub fn read(path: &Path) -> Result<Vec<u8>> {
     fs::read(path).with_context(|| format!("cannot read {}", path.display()))
 }
 
-fn sha256(bytes: &[u8]) -> String {
+pub fn sha256(bytes: &[u8]) -> String {
     format!("{:x}", Sha256::digest(bytes))
 }

@@ -11,8 +11,10 @@ mod peers;
 mod profiled;
 mod rivals;
 mod round_trip;
+mod shipping;
 mod speed;
 mod verify;
+mod wasm_opt;
 mod worth;
 
 use std::num::NonZeroU32;
@@ -31,6 +33,8 @@ use speed::Column;
 ///   speed       speed-up over stock at each setting (the default)
 ///   peers       the C kernels and programs beside other engines and native code
 ///   rivals      the dispatch suite beside `-C inlining=y` and `wasm-opt -O3`, and through `opt`
+///   fuel        fuel and code size with `opt --for fuel`, and code size with `--for size`
+///   engines     speed-up of the output of `opt` on Wasmtime and V8, and its time beside wasm-opt's
 ///   wasmi       speed-up of the output of `opt` under an interpreter
 ///   meter       the counts and the overhead of `opt --meter` on three engines
 ///   profiled    speed-up with and without a profile from another input, and the cost of counting
@@ -86,6 +90,8 @@ enum Mode {
     Speed,
     Peers,
     Rivals,
+    Fuel,
+    Engines,
     Wasmi,
     Meter,
     Profiled,
@@ -117,13 +123,23 @@ fn geometric_mean(ratios: &[f64]) -> f64 {
     (ratios.iter().map(|ratio| ratio.ln()).sum::<f64>() / ratios.len() as f64).exp()
 }
 
-/// Prints each row as it comes, and then the mean of each column.
 fn print_speed_ups<'a>(
     corner: &str,
     titles: &[&str],
     rows: impl Iterator<Item = (&'a Entry, Vec<f64>)>,
 ) {
-    let ratios = |row: &[f64]| String::from_iter(row.iter().map(|ratio| format!("{ratio:>11.2}")));
+    print_ratios(corner, titles, 2, rows);
+}
+
+/// Prints each row as it comes, and then the mean of each column.
+fn print_ratios<'a>(
+    corner: &str,
+    titles: &[&str],
+    digits: usize,
+    rows: impl Iterator<Item = (&'a Entry, Vec<f64>)>,
+) {
+    let ratios =
+        |row: &[f64]| String::from_iter(row.iter().map(|ratio| format!("{ratio:>11.digits$}")));
     println!("{corner:20}{}", String::from_iter(titles.iter().map(|title| format!("{title:>11}"))));
     let mut columns = vec![Vec::new(); titles.len()];
     for (entry, row) in rows {
@@ -145,10 +161,10 @@ fn measure(flags: &Flags) -> Result<()> {
         Mode::Node => &[Suite::Js],
         _ if !flags.suites.is_empty() => &flags.suites[..],
         _ if !names.is_empty() => Suite::value_variants(),
-        Mode::Speed | Mode::Meter => &[Suite::Kernels, Suite::Programs],
+        Mode::Speed | Mode::Fuel | Mode::Meter => &[Suite::Kernels, Suite::Programs],
         Mode::Peers | Mode::Wasmi | Mode::Worth => &[Suite::Kernels],
         Mode::Rivals => &[Suite::Dispatch],
-        Mode::Boundary | Mode::Profiled | Mode::RoundTrip => &[Suite::Programs],
+        Mode::Boundary | Mode::Engines | Mode::Profiled | Mode::RoundTrip => &[Suite::Programs],
         Mode::Verify | Mode::Compile => &[Suite::Programs, Suite::Others],
     };
     let entries = corpus::select(suites, names)?;
@@ -158,6 +174,8 @@ fn measure(flags: &Flags) -> Result<()> {
         Mode::Speed => speed::print_table,
         Mode::Peers => peers::print_table,
         Mode::Rivals => rivals::print_table,
+        Mode::Fuel => shipping::print_fuel,
+        Mode::Engines => shipping::print_speed,
         Mode::Wasmi => interpreter::print_table,
         Mode::Meter => metered::print_table,
         Mode::Profiled => profiled::print_table,

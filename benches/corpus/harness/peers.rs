@@ -62,8 +62,8 @@ fn commands(folder: &Path, simd: &Path) -> [Command; 6] {
     ]
 }
 
-fn run(command: &mut Command) -> Result<(Vec<u8>, Duration)> {
-    let advice = format!("cannot run {command:?}; see benches/corpus/peers/build.py");
+pub fn run(command: &mut Command) -> Result<(Vec<u8>, Duration)> {
+    let advice = format!("cannot run {command:?}; see docs/benchmarks.md");
     let (mut child, mut output) = (command.spawn().context(advice)?, Vec::new());
     child.stdout.take().context("no output")?.read_to_end(&mut output)?;
     // Until it has been waited for, a process that has ended still has its statistics.

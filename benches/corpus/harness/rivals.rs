@@ -2,22 +2,17 @@
 //! stock: Wasmtime's own inlining, and Binaryen.
 
 use std::num::NonZeroU32;
-use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use hoist::host::{Host, Program, Setting};
 use wasmtime_cli_flags::CommonOptions;
 
 use crate::contest::{mean_times, thread_time};
-use crate::corpus::{Entry, cached_stock, read};
+use crate::corpus::{Entry, cached_stock};
 use crate::speed::Column;
 use crate::{Failures, Flags, print_speed_ups};
 
 const TITLES: [&str; 5] = ["stock", "inlining=y", "wasm-opt", "hoist opt", "hoist"];
-
-/// What the compilers use unasked. Any more, and `wasm-opt` could write what Wasmtime refuses.
-const FEATURES: [&str; 5] =
-    ["bulk-memory", "multivalue", "nontrapping-float-to-int", "reference-types", "sign-ext"];
 
 pub fn print_table(entries: &[Entry], flags: &Flags, failures: &mut Failures) {
     for column in flags.columns_or(&[Column::at(Setting::Default)]) {
@@ -26,14 +21,6 @@ pub fn print_table(entries: &[Entry], flags: &Flags, failures: &mut Failures) {
         });
         print_speed_ups(&column.to_string(), &TITLES, rows);
     }
-}
-
-fn wasm_opt(entry: &Entry, column: Column) -> Result<Vec<u8>> {
-    let (mut command, output) = (Command::new("wasm-opt"), tempfile::NamedTempFile::new()?);
-    command.args(FEATURES.map(|feature| format!("--enable-{feature}")));
-    command.arg("-O3").arg(entry.module_path(column.memory64)).arg("-o").arg(output.path());
-    ensure!(command.status().context("cannot run wasm-opt")?.success(), "wasm-opt failed");
-    read(output.path())
 }
 
 fn race(entry: &Entry, column: Column, flags: &Flags) -> Result<Vec<f64>> {
@@ -46,7 +33,7 @@ fn race(entry: &Entry, column: Column, flags: &Flags) -> Result<Vec<f64>> {
         (&host, stock.clone()),
         (&host, stock),
         (&inlining, cached_stock(&inlining, &wasm)?),
-        (&host, cached_stock(&host, &wasm_opt(entry, column)?)?),
+        (&host, cached_stock(&host, &crate::wasm_opt::optimized(&wasm)?.0)?),
         (&host, Program::stock(host.engine(), &hoist::optimize(&wasm, &options)?.bytes)?),
         (&host, Program::hoisted(host.engine(), &wasm, &options)?.0),
     ];

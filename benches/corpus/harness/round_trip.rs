@@ -64,13 +64,13 @@ fn measure(entry: &Entry, options: &Options) -> Result<([f64; 3], usize)> {
 }
 
 /// The bytes in all function bodies, those of nested modules too.
-struct CodeSize {
-    actual: usize,
+pub struct CodeSize {
+    pub actual: usize,
     minimal: usize,
 }
 
 impl CodeSize {
-    fn of(wasm: &[u8]) -> Result<CodeSize> {
+    pub fn of(wasm: &[u8]) -> Result<CodeSize> {
         let (mut actual, mut minimal) = (CodeSection::new(), CodeSection::new());
         for payload in Parser::new(0).parse_all(wasm) {
             if let Payload::CodeSectionEntry(body) = payload? {

@@ -52,11 +52,11 @@ impl<'a> Environment<'a> {
         let spectre = signals && self.loader.isa.flags().enable_heap_access_spectre_mitigation();
         let memories = self.module.memories.values().map(|memory| self.layout(memory)).collect();
         Target {
-            keeps_lines: false,
             fuel: tunables.consume_fuel.then(|| self.fuel_costs()),
             epochs: tunables.epoch_interruption,
             vectors: self.vectors(vector_bits.unwrap_or(u32::MAX)),
             machine: Some(Machine { signals, spectre, memories }),
+            ..Target::default()
         }
     }
 

@@ -9,11 +9,14 @@
 //! `docs/whole-program.md` lists the criteria and the budgets.
 
 use super::{bind, frame, globals, specialize, thread};
+use crate::Goal;
 use crate::analysis::{Cfg, Frequencies, Loops};
+use crate::costs::Kind;
 use crate::ir::{Block, Callee, Flow, Function, Heat, Inst, Op, Type};
 use crate::passes::splice::{insert_body, replace_insts};
 use crate::passes::{Context, Outcome, has_loops, heat, layout};
 use crate::program::{Body, Defined, Known, Recipe};
+use crate::purse::{Purse, weight};
 use rustc_hash::FxHashMap;
 use std::cell::LazyCell;
 use std::cmp::Reverse;
@@ -138,6 +141,8 @@ pub fn some(func: &mut Function, cx: &mut Context, wanted: impl Fn(Inst) -> bool
     let frame = LazyCell::new(|| frame::estimate(func));
     let room_at = |call| frame.as_ref().map_or(0, |frame| frame.room_at(call));
 
+    let is_frugal = cx.target.goal != Goal::Speed || !cx.gate.purse.is_open();
+
     let mut plans = FxHashMap::default();
     for site in sites {
         let Site { call, callee, .. } = site;
@@ -152,6 +157,12 @@ pub fn some(func: &mut Function, cx: &mut Context, wanted: impl Fn(Inst) -> bool
             let minds_stack = if site.is_hot() { recurses_closely } else { may_recurse };
             if minds_stack && (body.size > LARGE || takes_stack()) {
                 return Err("would enlarge a frame that may recurse");
+            }
+            if is_frugal
+                && !site.is_chosen()
+                && !pays_in_fuel(func, &site, &body, &mut cx.gate.purse)
+            {
+                return Err("would save too little fuel for its size");
             }
             let growth = &mut growth[site.purse()];
             *growth = growth.checked_sub(body.size).ok_or("is over the caller's budget")?;
@@ -169,9 +180,22 @@ pub fn some(func: &mut Function, cx: &mut Context, wanted: impl Fn(Inst) -> bool
             Err(why) => cx.gate.refuse(offset, format_args!("function {callee} {why}")),
         }
     }
-    cx.gate.grew_for_speed |= !plans.is_empty();
+    cx.gate.grew_for_speed |= !plans.is_empty() && !is_frugal;
     replace_insts(func, &plans, |func, gap, body| insert_body(func, gap, &body.func));
     !plans.is_empty()
+}
+
+/// The call goes, and so do most reads of the arguments and what constants decide.
+fn pays_in_fuel(func: &Function, site: &Site, body: &Body, purse: &mut Purse) -> bool {
+    const BYTES_PER_UNIT: i64 = 5;
+    const USUAL_TRIPS: f64 = 4.0;
+    let args = func[site.call].args.len();
+    let operators = args as f64 / 2.0 + 4.0 * site.known.len() as f64;
+    let fuel = purse.cost(Kind::Call) + operators * purse.unit();
+    let guess = f64::from(1u32 << (2 * site.loop_depth.min(4))) / USUAL_TRIPS;
+    let runs = if func.measured.is_some() { site.runs } else { guess };
+    let bytes = BYTES_PER_UNIT * body.size as i64 - 2 * (1 + args as i64);
+    purse.affords(weight(func, runs) * fuel, bytes)
 }
 
 /// The direct calls to defined functions, but for those that hardly ever run and those in a `try`.
@@ -225,13 +249,13 @@ fn work(func: &Function) -> Option<f64> {
 }
 
 fn block_size(func: &Function, block: Block) -> usize {
-    let weight = |&inst: &Inst| match func[inst].op {
+    let units = |&inst: &Inst| match func[inst].op {
         Op::Call(_) => 2 + func[inst].args.len(),
         Op::FuelLoad | Op::FuelStore => 0,
         _ => 1,
     };
     let branching = func[block].terminator.edges.len().saturating_sub(1);
-    func[block].insts.iter().map(weight).sum::<usize>() + branching
+    func[block].insts.iter().map(units).sum::<usize>() + branching
 }
 
 /// What one function may spend on its callees. It pays once for each, whoever has done the work.

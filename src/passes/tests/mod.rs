@@ -46,7 +46,7 @@ fn transform(func: &Function, passes: &str, target: &Target) -> (Function, Vec<R
     let options =
         Options { verify: true, remarks: true, eager: true, passes, ..Default::default() };
     let module = ModuleInfo::read(&MODULE).unwrap();
-    let (mut func, gate) = (func.clone(), Gate::new(&options, 0));
+    let (mut func, gate) = (func.clone(), Gate::new(&options, target, 0));
     let program = Default::default();
     let mut cx = Context {
         module: &module,

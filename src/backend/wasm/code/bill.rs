@@ -3,12 +3,14 @@
 //! An operator weighs by where control can go from it, not by the scopes around it. Otherwise just
 //! moving a loop's way out to after its `end` would pass for a gain.
 
+use crate::Costs;
+use crate::costs::Kind;
 use wasmparser::{FunctionBody, Operator, Result};
 
 /// A loop counts as this many iterations.
-const TRIPS: u64 = 8;
+const TRIPS: u128 = 8;
 /// Code that must end in a trap weighs this much less.
-const RARITY: u64 = 64;
+const RARITY: u128 = 64;
 /// Deeper loops weigh no more, so that the sum cannot overflow.
 const MAX_DEPTH: u32 = 10;
 
@@ -18,7 +20,7 @@ const RETURN: Goals = 1;
 
 #[derive(Clone, Copy)]
 enum Event {
-    Billed,
+    Billed(u32),
     /// Control may go to this label.
     Branch(u32),
     Return,
@@ -37,17 +39,17 @@ enum Scope {
     Loop(u32),
 }
 
-/// How many operators Wasmtime bills for by default, weighted by how often they are likely to run.
-pub fn bill(body: &FunctionBody) -> Result<u64> {
+/// What the operators cost, weighted by how often they are likely to run.
+pub fn bill(body: &FunctionBody, costs: &Costs) -> Result<u128> {
     // The first sum is for code with no goal, and the others are by the innermost goal.
     let mut sums = [0; MAX_DEPTH as usize + 2];
     let place = |goals: Goals| (Goals::BITS - goals.leading_zeros()) as usize;
     // For each open scope, the goals at its label and at the start of its second arm.
     let mut open: Vec<(Goals, Goals)> = Vec::new();
     let mut goals = RETURN;
-    for event in events(body)?.into_iter().rev() {
+    for event in events(body, costs)?.into_iter().rev() {
         match event {
-            Event::Billed => sums[place(goals)] += 1,
+            Event::Billed(cost) => sums[place(goals)] += u128::from(cost),
             Event::Branch(depth) => goals |= open[open.len() - 1 - depth as usize].0,
             Event::Return => goals = RETURN,
             Event::Stop => goals = 0,
@@ -73,13 +75,11 @@ pub fn bill(body: &FunctionBody) -> Result<u64> {
     Ok(sums[0] + RARITY * sums[place(RETURN)])
 }
 
-fn events(body: &FunctionBody) -> Result<Vec<Event>> {
+fn events(body: &FunctionBody, costs: &Costs) -> Result<Vec<Event>> {
     let (mut events, mut open, mut depth) = (Vec::new(), vec![Scope::Block], 0);
     for operator in body.get_operators_reader()? {
         let operator = operator?;
-        if !is_free(&operator) {
-            events.push(Event::Billed);
-        }
+        events.push(Event::Billed(costs.of(Kind::of(&operator))));
         if let Operator::TryTable { try_table } = &operator {
             events.extend(try_table.catches.iter().map(|catch| {
                 use wasmparser::Catch::*;
@@ -134,9 +134,4 @@ fn events(body: &FunctionBody) -> Result<Vec<Event>> {
         }
     }
     Ok(events)
-}
-
-fn is_free(operator: &Operator) -> bool {
-    use Operator::{Block, Drop, Else, End, Loop, Nop, Return, Unreachable};
-    matches!(operator, Nop | Drop | Block { .. } | Loop { .. } | Unreachable | Else | End | Return)
 }

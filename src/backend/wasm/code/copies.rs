@@ -8,13 +8,15 @@
 use super::order::Order;
 use super::trees::Code;
 use super::webs::{Web, Webs, bindings};
+use crate::Goal;
 use crate::analysis::EdgeId;
 use crate::ir::{Block, Flow, Function, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::ops::Range;
 
-/// A copy may run this many times for each time that it is needed.
+/// A copy may run this many times for each time that it is needed: as a rule, and to save fuel.
 const MAX_WASTE: f64 = 2.5;
+const FRUGAL_WASTE: f64 = 1.3;
 /// How many edges one attempt to move a copy may look at.
 const MAX_WALK: usize = 256;
 
@@ -46,7 +48,7 @@ enum Site {
     EndOf(Block),
 }
 
-pub fn place(func: &Function, order: &Order, code: &Code, webs: &mut Webs) -> Copies {
+pub fn place(func: &Function, order: &Order, code: &Code, webs: &mut Webs, goal: Goal) -> Copies {
     let mut needs = Vec::new();
     for &from in order.dominators.preorder() {
         for slot in 0..func[from].terminator.edges.len() as u32 {
@@ -65,7 +67,8 @@ pub fn place(func: &Function, order: &Order, code: &Code, webs: &mut Webs) -> Co
     needs.sort_by_key(key);
 
     let (copies, covered) = Default::default();
-    let mut placer = Placer { func, order, code, webs, copies, covered };
+    let max_waste = if goal == Goal::Fuel { FRUGAL_WASTE } else { MAX_WASTE };
+    let mut placer = Placer { func, order, code, webs, copies, covered, max_waste };
     for alike in needs.chunk_by(|a, b| key(a) == key(b)) {
         let rest = placer.without_initial_zeros(alike);
         let heat = rest.iter().map(|need| order.edge_heat(func, need.edge)).sum();
@@ -90,6 +93,7 @@ struct Placer<'a> {
     copies: Copies,
     /// The blocks at whose end the web holds the copy in hand.
     covered: FxHashSet<Block>,
+    max_waste: f64,
 }
 
 impl Placer<'_> {
@@ -111,7 +115,7 @@ impl Placer<'_> {
         for need in &needs[1..] {
             let higher = self.order.dominators.common(site, need.edge.from);
             // An exception would skip a copy after its call.
-            let affordable = self.order.heat[higher] <= heat * MAX_WASTE
+            let affordable = self.order.heat[higher] <= heat * self.max_waste
                 && self.func.caught_call(higher).is_none();
             if !affordable || !self.reserve(web, Site::EndOf(higher), need.edge.from, Some(site)) {
                 break;
@@ -195,7 +199,7 @@ impl Placer<'_> {
         let Some(copies) = self.copies.on_edge.get(&edge) else { return false };
         // An edge that falls through has room for its copies.
         if order.follows(edge.from, func[edge].to)
-            || order.heat[edge.from] > order.edge_heat(func, edge) * MAX_WASTE
+            || order.heat[edge.from] > order.edge_heat(func, edge) * self.max_waste
         {
             return false;
         }

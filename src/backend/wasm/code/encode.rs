@@ -6,10 +6,11 @@ use super::handlers::block_type;
 use super::locals::Locals;
 use super::nullable::Settings;
 use super::scopes::{Kind, Scope};
-use super::tidy::Uses;
 use super::trees::Step;
-use crate::Declined;
+use crate::costs::Kind as Operator;
 use crate::ir::{Callee, Catch, Const, Function, Inst, ModuleInfo, Op, Type, Value, Width};
+use crate::purse::Purse;
+use crate::{Declined, Goal};
 use rustc_hash::{FxHashMap, FxHashSet};
 use wasm_encoder::{
     BlockType, Encode, HeapType, Ieee32, Ieee64, Instruction, InstructionSink, ValType,
@@ -24,7 +25,7 @@ pub fn encode(
     nodes: &[Node],
     scopes: &[Scope],
     locals: &Locals,
-    uses: &Uses,
+    purse: &mut Purse,
 ) -> Result<Body, Declined> {
     let mut block_types = FxHashMap::default();
     for results in nodes.iter().filter_map(|node| node.catch).map(|catch| result_types(func, catch))
@@ -34,7 +35,7 @@ pub fn encode(
             block_types.insert(results, ty);
         }
     }
-    let attempt = |nullable: &FxHashSet<u32>| {
+    let mut attempt = |nullable: &FxHashSet<u32>| {
         let first = func[func.entry()].params.len() as u32;
         let declared = (first..).zip(&locals.declared).map(|(local, &ty)| match ty {
             Type::Ref(ty) if nullable.contains(&local) => value_type(Type::Ref(ty.nullable())),
@@ -44,7 +45,7 @@ pub fn encode(
             func,
             nodes,
             locals,
-            uses,
+            purse,
             block_types: &block_types,
             nullable,
             settings: Settings::default(),
@@ -71,11 +72,21 @@ pub fn encode(
     Ok(if nullable.is_empty() { body } else { attempt(&nullable).0 })
 }
 
+/// How a branch is written.
+#[derive(Clone, Copy, PartialEq)]
+enum Spelling {
+    Plain,
+    /// `if else br end`, which needs no `eqz`.
+    Else,
+    /// One `br_table` in the place of `br_if` and `br`.
+    Table,
+}
+
 struct Encoder<'a> {
     func: &'a Function,
-    nodes: &'a [Node<'a>],
+    nodes: &'a [Node],
     locals: &'a Locals,
-    uses: &'a Uses,
+    purse: &'a mut Purse,
     /// For the results of each `Catch` that has several, a type's index and its parameters.
     block_types: &'a FxHashMap<Vec<Type>, (u32, &'a [Type])>,
     /// The locals that are nullable although their values are not.
@@ -140,28 +151,27 @@ impl Encoder<'_> {
     fn node(&mut self, index: usize) {
         let node = &self.nodes[index];
         self.close_scopes(index);
-        if let Some(value) = node.carried {
-            self.step(Step::Set(value));
-        }
-        // A scope would hide the exception's values, which are on the stack.
+        // A scope would hide the values that come in on the stack.
+        let mut done = usize::from(node.carried.is_some());
+        self.steps(&node.code[..done]);
         if node.catch.is_some() {
-            self.steps(node.code);
+            self.steps(&node.code);
             self.steps(&node.copies);
+            done = node.code.len();
         }
-        while self.open_scope(index, |kind| !matches!(kind, Kind::If { .. })) {}
+        while let Some(scope) = self.unopened.first()
+            && scope.start == index
+            && !matches!(scope.kind, Kind::If { .. })
+        {
+            self.steps(&node.code[done..scope.opens_at]);
+            done = scope.opens_at;
+            self.open_scope(index);
+        }
+        let code = &node.code[done..];
         match node.exit {
             Exit::Jump(target) if node.catch.is_some() => return self.jump(index, target),
-            Exit::Try(ref targets) => return self.try_table(index, targets),
+            Exit::Try(ref targets) => return self.try_table(index, code, targets),
             _ => {}
-        }
-        let mut code = node.code;
-        // A parameter that comes in on the stack and is used only there never needs its local.
-        if let [Step::Get(first), rest @ ..] = code
-            && node.carried.is_some()
-            && self.uses[*first] == 1
-            && self.takes_held(*first)
-        {
-            code = rest;
         }
         if let Exit::Branch(targets) = node.exit {
             return self.branch(index, code, targets);
@@ -172,7 +182,7 @@ impl Encoder<'_> {
             self.blame(node.offset);
         }
         let has_thrown = node.copies.is_empty()
-            && matches!(code.last(), Some(&Step::Inst(last)) if matches!(self.func[last].op, Op::Call(callee) if callee.throws()));
+            && matches!(node.code.last(), Some(&Step::Inst(last)) if matches!(self.func[last].op, Op::Call(callee) if callee.throws()));
         match node.exit {
             Exit::Jump(target) => self.jump(index, target),
             Exit::Table(ref targets) => {
@@ -193,7 +203,7 @@ impl Encoder<'_> {
         }
     }
 
-    fn try_table(&mut self, index: usize, targets: &[usize]) {
+    fn try_table(&mut self, index: usize, code: &[Step], targets: &[usize]) {
         use wasm_encoder::Catch::*;
         let clauses = targets[1..].iter().map(|&handler| {
             let label = self.depth(handler);
@@ -206,7 +216,7 @@ impl Encoder<'_> {
             }
         });
         self.begin(Instruction::TryTable(BlockType::Empty, clauses.collect()));
-        self.steps(self.nodes[index].code);
+        self.steps(code);
         self.end();
         self.jump(index, targets[0]);
     }
@@ -221,6 +231,9 @@ impl Encoder<'_> {
             // With no edge that falls through, a back edge is the one to take in one step.
             then == next || (otherwise <= index && then > index && node.negates_freely())
         };
+        let spelling =
+            if is_if { Spelling::Plain } else { self.spell(index, negate, [then, otherwise]) };
+        let negate = negate && spelling == Spelling::Plain;
         match code {
             [rest @ .., Step::Compare(cmp, width)] if negate => {
                 self.steps(rest);
@@ -238,12 +251,41 @@ impl Encoder<'_> {
         // It then names the branch, as it did in the input, whose line is the one to keep.
         let traps = traps.filter(|_| self.func.inlined.is_none() || node.offset == 0);
         self.blame(traps.min_by_key(|trap| trap.code.len()).unwrap_or(node).offset);
+        if spelling == Spelling::Table {
+            let depths = [otherwise, then].map(|target| self.depth(target));
+            self.sink().br_table([depths[0]], depths[1]);
+            return;
+        }
         self.hints.extend(node.hint.map(|likely| (self.bytes.len() as u32, likely != negate)));
-        if !self.open_scope(index, |_| true) {
+        if spelling == Spelling::Else {
+            let depth = self.depth(otherwise) + 1;
+            self.sink().if_(BlockType::Empty).else_().br(depth).end();
+        } else if !self.open_scope(index) {
             let (taken, other) = if negate { (otherwise, then) } else { (then, otherwise) };
             let depth = self.depth(taken);
             self.sink().br_if(depth);
             self.jump(index, other);
+        }
+    }
+
+    /// For a branch that is no `if`.
+    fn spell(&mut self, index: usize, negate: bool, targets: [usize; 2]) -> Spelling {
+        const ELSE_BYTES: i64 = 3;
+        let (node, next) = (&self.nodes[index], self.fall_through(index));
+        let cost = |operator| self.purse.cost(operator);
+        let half_a_jump = cost(Operator::Br) / 2.0;
+        if self.purse.goal != Goal::Fuel {
+            Spelling::Plain
+        } else if !targets.contains(&next) {
+            let saves = cost(Operator::BrTable) < cost(Operator::BrIf) + half_a_jump;
+            if saves { Spelling::Table } else { Spelling::Plain }
+        } else {
+            let plain = cost(Operator::I32Eqz) + cost(Operator::BrIf);
+            let fuel = plain - cost(Operator::If) - cost(Operator::Else) - half_a_jump;
+            let saves = negate
+                && !node.negates_freely()
+                && self.purse.affords(node.weight * fuel, ELSE_BYTES);
+            if saves { Spelling::Else } else { Spelling::Plain }
         }
     }
 
@@ -267,10 +309,10 @@ impl Encoder<'_> {
         (self.open.len() - 1 - self.labels[target]) as u32
     }
 
-    /// Opens the next scope, if it starts at node `index` and is of a wanted kind.
-    fn open_scope(&mut self, index: usize, wanted: impl Fn(Kind) -> bool) -> bool {
+    /// Opens the next scope, if it starts at node `index`.
+    fn open_scope(&mut self, index: usize) -> bool {
         let Some((&scope, rest)) = self.unopened.split_first() else { return false };
-        if scope.start != index || !wanted(scope.kind) {
+        if scope.start != index {
             return false;
         }
         self.unopened = rest;
@@ -365,6 +407,9 @@ impl Encoder<'_> {
             Step::Compare(cmp, width) => self.write(cmp.encode(width)),
             Step::Eqz(Width::W32) => _ = self.sink().i32_eqz(),
             Step::Eqz(Width::W64) => _ = self.sink().i64_eqz(),
+            Step::If(ty) => self.begin(Instruction::If(BlockType::Result(value_type(ty)))),
+            Step::Else => _ = self.sink().else_(),
+            Step::End => self.end(),
             Step::Mark => {}
         }
     }

@@ -11,13 +11,15 @@ use crate::analysis::EdgeId;
 use crate::ir::{Block, Callee, Flow, Function, Inst, Value, hint};
 use cranelift_entity::SecondaryMap;
 
-pub struct Node<'a> {
-    /// A value that comes in on the stack, as the result of the scopes that end here. It belongs in
-    /// its local, which none of the predecessors has set.
+pub struct Node {
+    /// `None` for an edge.
+    pub block: Option<Block>,
+    /// A value that comes in on the stack, as the result of the scopes that end here. The code
+    /// starts by setting its local, which none of the predecessors has done.
     pub carried: Option<Value>,
     /// The `Catch` whose results come in on the stack, if exceptions are what leads here.
     pub catch: Option<Inst>,
-    pub code: &'a [Step],
+    pub code: Vec<Step>,
     /// They run with the operands of `exit` under them on the stack.
     pub copies: Vec<Step>,
     pub exit: Exit,
@@ -25,6 +27,8 @@ pub struct Node<'a> {
     pub offset: u32,
     /// Whether a branch nearly always goes to its first target, or nearly never.
     pub hint: Option<bool>,
+    /// How much its fuel counts.
+    pub weight: f64,
 }
 
 /// Targets are indices of nodes.
@@ -61,7 +65,7 @@ impl Exit {
     }
 }
 
-impl Node<'_> {
+impl Node {
     /// Whether the opposite of its condition takes no more operators.
     pub fn negates_freely(&self) -> bool {
         matches!(self.code.last(), Some(Step::Compare(..)))
@@ -75,13 +79,13 @@ impl Node<'_> {
     }
 }
 
-pub fn flatten<'a>(
+pub fn flatten(
     func: &Function,
     order: &Order,
-    code: &'a Code,
+    code: &Code,
     copies: &Copies,
     locals: &Locals,
-) -> Vec<Node<'a>> {
+) -> Vec<Node> {
     let split_edges = |from: Block| {
         let edges = (0..func[from].terminator.edges.len() as u32).map(|slot| EdgeId { from, slot });
         let mut edges: Vec<_> = edges.filter(|edge| copies.on_edge.contains_key(edge)).collect();
@@ -97,9 +101,10 @@ pub fn flatten<'a>(
 
     let mut nodes = Vec::with_capacity(count);
     let mut targets = Vec::new();
-    let node = |code, moves: Option<&Vec<Move>>, exit| {
+    let node = |code: &[Step], moves: Option<&Vec<Move>>, exit| {
         let copies = moves.map_or(Vec::new(), |moves| parallel_copy(func, locals, moves));
-        Node { carried: None, catch: None, code, copies, exit, offset: 0, hint: None }
+        let (block, carried, catch, offset, hint, weight) = Default::default();
+        Node { block, carried, catch, code: code.into(), copies, exit, offset, hint, weight }
     };
     let catch = |block: Block| func.catch_at(block).map(|_| func[block].insts[0]);
     for &block in &order.blocks {
@@ -127,7 +132,8 @@ pub fn flatten<'a>(
             }
             _ => None,
         };
-        nodes.push(Node { catch: catch(block), offset: terminator.offset, hint, ..own });
+        let (offset, weight) = (terminator.offset, order.weight(func, block));
+        nodes.push(Node { block: Some(block), catch: catch(block), offset, hint, weight, ..own });
         for edge in split {
             let to = func[edge].to;
             let mut stub = node(&[], copies.on_edge.get(&edge), Exit::Jump(node_of[to]));
@@ -229,7 +235,8 @@ fn carry_results(nodes: &mut [Node], locals: &Locals) {
             && carried(target).is_some()
             && node.copies.pop().is_none()
         {
-            node.code = &node.code[..node.code.len() - 1];
+            node.code.pop();
         }
+        node.code.splice(..0, node.carried.map(Step::Set));
     }
 }

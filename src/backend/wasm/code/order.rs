@@ -67,6 +67,11 @@ impl Order {
         self.position[from] + 1 == self.position[to]
     }
 
+    /// How much the fuel of `block` counts.
+    pub fn weight(&self, func: &Function, block: Block) -> f64 {
+        crate::purse::weight(func, self.heat[block])
+    }
+
     pub fn edge_heat(&self, func: &Function, edge: EdgeId) -> f64 {
         if let Some(measured) = &self.measured {
             return self.heat[edge.from] * measured.chance(edge).max(RARE * RARE);

@@ -43,9 +43,16 @@ pub fn save_old_values(func: &mut Function, order: &Order, code: &mut Code) {
     let mut insertions = Vec::new();
     for header in headers() {
         let mut first_reads = FxHashMap::default();
+        let mut arms = 0;
         for (point, step) in code.points(header) {
-            if let Step::Get(value) = step {
-                first_reads.entry(value).or_insert(point);
+            match step {
+                Step::If(_) => arms += 1,
+                Step::End => arms -= 1,
+                // A read in an arm may not run.
+                Step::Get(value) => {
+                    _ = first_reads.entry(value).or_insert(if arms == 0 { point } else { u32::MAX })
+                }
+                _ => {}
             }
         }
         for (slot, old) in func[header].params.clone().into_iter().enumerate() {

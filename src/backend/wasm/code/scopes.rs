@@ -24,6 +24,8 @@ pub struct Scope {
     pub kind: Kind,
     pub start: usize,
     pub end: usize,
+    /// How many steps of its first node come before it, if it is no `if`.
+    pub opens_at: usize,
 }
 
 /// The scopes in the order in which they open.
@@ -60,7 +62,7 @@ pub fn nest(nodes: &[Node]) -> Vec<Scope> {
 }
 
 struct Sweep<'a> {
-    nodes: &'a [Node<'a>],
+    nodes: &'a [Node],
     /// How many forward edges lead to each node.
     entries: Vec<u32>,
     /// The closed scopes, each before those around it.
@@ -112,7 +114,11 @@ impl Sweep<'_> {
             start = start.min(self.scopes[inner].start);
         }
         self.outermost.push(self.scopes.len());
-        self.scopes.push(Scope { kind, start, end });
+        // A scope would hide the values that come in on the stack.
+        let first = &self.nodes[start];
+        let opens_at =
+            first.catch.map_or(usize::from(first.carried.is_some()), |_| first.code.len());
+        self.scopes.push(Scope { kind, start, end, opens_at });
     }
 
     /// The last outermost scope that starts at or before `source`. The later ones are forgotten,

@@ -3,14 +3,17 @@
 //! The function may come straight from the parser, so nothing here relies on a pass having run.
 
 use super::constants::encoded_size;
+use crate::Goal;
 use crate::analysis::Cfg;
-use crate::ir::{Block, Cmp, Const, Def, Flow, Function, Inst, IntOp, Op, Value, Width};
+use crate::costs::Kind;
+use crate::ir::{Block, Cmp, Const, Def, Flow, Function, Inst, IntOp, Numeric, Op, Value, Width};
+use crate::purse::Purse;
 use cranelift_entity::{EntityRef, SecondaryMap};
 
 /// How many operands and edge arguments name each value.
 pub type Uses = SecondaryMap<Value, u32>;
 
-pub fn tidy(func: &mut Function) -> Uses {
+pub fn tidy(func: &mut Function, purse: &Purse) -> Uses {
     return_early(func);
     let cfg = Cfg::new(func);
     join_blocks(func, &cfg);
@@ -18,7 +21,44 @@ pub fn tidy(func: &mut Function) -> Uses {
     for position in 0..func.layout.len() {
         respell(func, func.layout[position]);
     }
-    remove_dead_code(func)
+    let uses = remove_dead_code(func);
+    let counts = purse.cost(Kind::I32Clz).max(purse.cost(Kind::I32Ctz));
+    let masks = purse.cost(Kind::I32Const) + purse.cost(Kind::I32And);
+    if purse.goal == Goal::Size || (purse.goal == Goal::Fuel && counts < masks) {
+        count_zeros(func, &uses);
+    }
+    uses
+}
+
+/// Tests the highest or the lowest bit of an `i32` with `clz` or `ctz`, which need no constant.
+fn count_zeros(func: &mut Function, uses: &Uses) {
+    // Says whether it has done so and reversed the sense.
+    let respell = |func: &mut Function, condition: Value| {
+        let (1, Def::Result(inst)) = (uses[condition], func.def(condition)) else { return false };
+        let bits = func[inst].args.get(1).and_then(|&arg| func.as_int(arg));
+        let (op, reverses) = match (func[inst].op, bits.map(|bits| Width::W32.signed(bits))) {
+            (Op::Compare(Cmp::LtS, Width::W32), Some(0))
+            | (Op::Compare(Cmp::LeS, Width::W32), Some(-1)) => (Numeric::I32Clz, true),
+            (Op::Compare(Cmp::GeS, Width::W32), Some(0))
+            | (Op::Compare(Cmp::GtS, Width::W32), Some(-1)) => (Numeric::I32Clz, false),
+            (Op::Int(IntOp::And, Width::W32), Some(1)) => (Numeric::I32Ctz, true),
+            _ => return false,
+        };
+        func[inst].op = Op::Numeric(op);
+        func[inst].args.pop();
+        reverses
+    };
+    for block in func.layout.clone() {
+        for inst in func[block].insts.clone() {
+            if func[inst].op == Op::Select && respell(func, func[inst].args[2]) {
+                func[inst].args.swap(0, 1);
+            }
+        }
+        let terminator = &func[block].terminator;
+        if terminator.flow == Flow::Branch && respell(func, terminator.args[0]) {
+            func[block].terminator.edges.swap(0, 1);
+        }
+    }
 }
 
 /// A jump to a block that only returns its parameters becomes the return.

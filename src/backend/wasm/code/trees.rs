@@ -3,12 +3,16 @@
 //! A block is scheduled backwards. When an operand is the first use in the block of a value that
 //! the block defines, the definition goes right there, with a `local.tee` if there are other uses.
 //! That moves it past the later instructions that are not scheduled yet, which is sound if none of
-//! them interferes with it. Nothing leaves its block.
+//! them interferes with it. Nothing leaves its block, or enters an [arm](super::arms) that does not
+//! own it.
 
+use super::arms::{Arm, Arms, OUTSIDE};
 use super::constants::Kept;
 use super::order::Order;
 use super::tidy::Uses;
-use crate::ir::{Block, Cmp, Effects, Function, Inst, Op, Value, Width};
+use crate::Goal;
+use crate::ir::{Block, Cmp, Def, Effects, Flow, Function, Inst, Op, Type, Value, Width};
+use crate::purse::Purse;
 use cranelift_entity::{EntityRef, SecondaryMap};
 use std::ops::Range;
 
@@ -23,8 +27,26 @@ pub enum Step {
     Inst(Inst),
     Compare(Cmp, Width),
     Eqz(Width),
-    /// A point in the code with no operator: the start of a block, or the place for its copies.
+    /// These three stand for a `select`, with the steps of its values in their arms.
+    If(Type),
+    Else,
+    End,
+    /// A point in the code with no operator, such as the start of a block or the place for its copies.
     Mark,
+}
+
+impl Step {
+    /// How many more values it leaves on the stack than it finds.
+    pub fn growth(self, func: &Function) -> isize {
+        match self {
+            Step::Get(_) | Step::Const(_) => 1,
+            Step::Set(_) | Step::Drop | Step::Compare(..) | Step::If(_) | Step::Else => -1,
+            Step::Tee(_) | Step::Eqz(_) | Step::End | Step::Mark => 0,
+            Step::Inst(inst) => {
+                func[inst].results().len() as isize - func[inst].args.len() as isize
+            }
+        }
+    }
 }
 
 /// The steps of all blocks, in order. A step's index is its *point*, which live ranges are made of.
@@ -69,7 +91,13 @@ impl Code {
     }
 }
 
-pub fn schedule(func: &Function, order: &Order, uses: &Uses, kept: &Kept) -> Code {
+pub fn schedule(
+    func: &Function,
+    order: &Order,
+    uses: &Uses,
+    kept: &Kept,
+    purse: &mut Purse,
+) -> Code {
     let mut scheduler = Scheduler {
         func,
         uses,
@@ -78,11 +106,16 @@ pub fn schedule(func: &Function, order: &Order, uses: &Uses, kept: &Kept) -> Cod
         tree_effects: Vec::new(),
         by_effects: Vec::new(),
         operands: Vec::new(),
+        arms: Arms::default(),
+        arm: OUTSIDE,
         steps: Vec::new(),
     };
     let mut spans = SecondaryMap::with_capacity(func.block_count());
     for &block in &order.blocks {
         let start = scheduler.steps.len();
+        if purse.goal == Goal::Fuel {
+            scheduler.arms = Arms::new(func, block, uses, order.weight(func, block), purse);
+        }
         scheduler.block(block, kept.get(&block).map_or(&[], Vec::as_slice));
         scheduler.steps[start..].reverse();
         spans[block] = start as u32..scheduler.steps.len() as u32;
@@ -109,6 +142,13 @@ enum Source {
     KeptConst,
 }
 
+#[derive(Clone, Copy)]
+enum Operand {
+    Value(Value),
+    /// The start of the arm in hand, which is this step.
+    ArmStart(Step),
+}
+
 struct Scheduler<'a> {
     func: &'a Function,
     uses: &'a Uses,
@@ -121,7 +161,9 @@ struct Scheduler<'a> {
     /// Positions in `unscheduled`, rising, for each of the few kinds of effects.
     by_effects: Vec<(Effects, Vec<u32>)>,
     /// The operands that scheduled steps wait for. The last is the top of Wasm's stack.
-    operands: Vec<Value>,
+    operands: Vec<Operand>,
+    arms: Arms,
+    arm: Arm,
     steps: Vec<Step>,
 }
 
@@ -130,10 +172,17 @@ impl Scheduler<'_> {
     fn block(&mut self, block: Block, constants: &[Value]) {
         self.enter(block, constants);
         self.steps.push(Step::Mark);
-        self.operands.extend(&self.func[block].terminator.args);
+        self.operands.extend(self.func[block].terminator.args.iter().copied().map(Operand::Value));
+        while let Some(last) = self.last_unscheduled()
+            && self.replaces_tested_variable(block, last)
+        {
+            let waiting = self.operands.len();
+            self.statement(last);
+            self.supply_operands(waiting);
+        }
         loop {
-            if let Some(&operand) = self.operands.last() {
-                self.operand(operand);
+            if !self.operands.is_empty() {
+                self.supply_operands(0);
             } else if let Some(last) = self.last_unscheduled() {
                 self.statement(last);
             } else {
@@ -147,6 +196,32 @@ impl Scheduler<'_> {
             }
         }
         self.steps.push(Step::Mark);
+    }
+
+    /// Goes on until only so many operands are `waiting`.
+    fn supply_operands(&mut self, waiting: usize) {
+        while self.operands.len() > waiting {
+            match self.operands[self.operands.len() - 1] {
+                Operand::Value(value) => self.operand(value),
+                Operand::ArmStart(step) => self.finish_arm(step),
+            }
+        }
+    }
+
+    /// Whether the instruction computes the next value of a variable whose old value the branch of
+    /// `block` compares. The two share a local only if the comparison comes first.
+    fn replaces_tested_variable(&self, block: Block, position: u32) -> bool {
+        let (func, terminator) = (self.func, &self.func[block].terminator);
+        let (Flow::Branch, true) = (&terminator.flow, self.is_root(position)) else { return false };
+        let condition = terminator.args[0];
+        let compared = func.producer(condition).map_or(&[][..], |test| &test.args);
+        let mut bindings =
+            terminator.edges.iter().flat_map(|edge| func[edge.to].params.iter().zip(&edge.args));
+        func.effects(self.inst(position)).is_pure()
+            && bindings.any(|(param, &arg)| {
+                func.def(arg) == Def::Result(self.inst(position))
+                    && (*param == condition || compared.contains(param))
+            })
     }
 
     fn enter(&mut self, block: Block, constants: &[Value]) {
@@ -182,7 +257,9 @@ impl Scheduler<'_> {
         let ValueState { pending, source } = self.values[value.index()];
         let mut definition = None;
         if let (1, Source::Inst(position)) = (pending, source) {
-            if self.can_sink(position) {
+            if self.arm != OUTSIDE {
+                definition = Some(position).filter(|&it| self.arms.owner(it) == self.arm);
+            } else if self.can_sink(position) {
                 definition = Some(position);
             } else if let Some(last) = self.last_unscheduled().filter(|&last| self.is_root(last)) {
                 // The value can wait on the stack while a whole statement runs.
@@ -196,13 +273,27 @@ impl Scheduler<'_> {
                 self.steps.push(Step::Tee(value));
             }
             self.instruction(position);
-        } else if (pending, source) == (1, Source::ConstToKeep) {
+        } else if (pending, source, self.arm) == (1, Source::ConstToKeep, OUTSIDE) {
             self.values[value.index()].source = Source::KeptConst;
             self.steps.extend([Step::Tee(value), Step::Const(value)]);
         } else if source == Source::Plain && self.func.as_const(value).is_some() {
             self.steps.push(Step::Const(value));
         } else {
             self.steps.push(Step::Get(value));
+        }
+    }
+
+    /// Starts the arm in hand with `step`, or gets closer to that.
+    fn finish_arm(&mut self, step: Step) {
+        match self.arms.pop_member(self.arm) {
+            Some(member) if is_scheduled(&self.unscheduled, member) => {}
+            Some(member) => self.statement(member),
+            None => {
+                self.operands.pop();
+                self.steps.push(step);
+                self.arm =
+                    if step == Step::Else { self.arm - 1 } else { self.arms.parent(self.arm) };
+            }
         }
     }
 
@@ -219,7 +310,14 @@ impl Scheduler<'_> {
         let data = &self.func[inst];
         self.unscheduled[position as usize] = None;
         data.results().for_each(|result| self.values[result.index()].source = Source::Plain);
-        self.operands.extend(&data.args);
+        if let Some(first_arm) = self.arms.first_arm(position) {
+            let [then, otherwise, condition] = [0, 1, 2].map(|at| Operand::Value(data.args[at]));
+            let starts = [Step::If(self.func.ty(data.result())), Step::Else].map(Operand::ArmStart);
+            self.operands.extend([condition, starts[0], then, starts[1], otherwise]);
+            self.arm = first_arm + 1;
+            return self.steps.push(Step::End);
+        }
+        self.operands.extend(data.args.iter().copied().map(Operand::Value));
         let step = match (data.op, &data.args[..]) {
             (Op::Compare(Cmp::Eq, width), &[_, zero]) if self.func.as_int(zero) == Some(0) => {
                 self.operands.pop();
