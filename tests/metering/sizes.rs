@@ -123,7 +123,7 @@ fn arrays_tables_and_wide_memories_pay_for_each_unit() {
             (memory.copy (i64.const 9) (i64.const 0) (i64.const 129))
             (memory.init $data (i64.const 0) (i32.const 0) (i32.wrap_i64 (local.get $n)))
             (memory.grow (local.get $n)))
-        (func (export "dead") (unreachable) (memory.fill))
+        (func (export "dead") (result i32) (i32.const 0) (block (br 0) (memory.fill)))
         (func (export "beyond") (result i32) (i32.load offset=0x40000 (i64.const 0)))"#,
     );
 }

@@ -7,7 +7,8 @@ use super::plan::Plan;
 use super::streams::{Member, Stream};
 use super::vector::ahead::AheadPlan;
 use super::vector::round_cost;
-use crate::ir::{Function, Op, Type};
+use crate::analysis::{Atom, Linear, Ranges};
+use crate::ir::{Function, IntOp, Op, Type, Value};
 use crate::target::Target;
 
 /// A fast copy has to save one instruction in this many.
@@ -32,8 +33,9 @@ const RIVALS_ROUNDS: u64 = 10;
 pub fn weigh(plan: &mut Plan, func: &Function, target: &Target) -> Result<(), &'static str> {
     // The engine's checks stay in Wasm, so there unrolling alone has to be worth its size.
     let is_tight = plan.is_busy && plan.unroll > 1 && plan.last_exit.is_some();
-    let is_checked_here = plan.polls.fuel.is_some() || plan.exits.iter().any(|it| it.is_rare(func));
-    if target.machine.is_none() && !is_tight && !is_checked_here {
+    let is_metered = || plan.polls.fuel.is_some() && !is_remainder(plan, func);
+    let is_checked_here = || plan.exits.iter().any(|exit| exit.is_rare(func)) || is_metered();
+    if target.machine.is_none() && !is_tight && !is_checked_here() {
         return Err("the loop has no check of its own that a fast copy would lose");
     }
     let drops_checks = plan.streams.iter().any(|stream| is_checked(func, stream));
@@ -81,6 +83,27 @@ pub fn weigh(plan: &mut Plan, func: &Function, target: &Target) -> Result<(), &'
         plan.warm_up = WARM_UP;
     }
     Ok(())
+}
+
+/// Whether it runs what is left over from a loop that a compiler has unrolled. Then all that its
+/// exit depends on starts near zero.
+fn is_remainder(plan: &Plan, func: &Function) -> bool {
+    let is_small = |value| Ranges { func, cfg: None }.of(value).max < SLOWEST_PAYBACK;
+    let is_near_zero = |sum: &Linear| {
+        let constant = Linear::constant(sum.width, sum.constant).as_signed();
+        constant.is_some_and(|constant| constant.unsigned_abs() < SLOWEST_PAYBACK)
+    };
+    let starts_small = |&(atom, _): &(Value, u64)| {
+        let first = match plan.induction.atom(atom) {
+            Atom::Counter { .. } => func[plan.region.entry].args[func.param_slot(atom)],
+            _ => atom,
+        };
+        let negated = func.producer(first).filter(|it| matches!(it.op, Op::Int(IntOp::Sub, _)));
+        negated.map_or(is_small(first), |it| it.args.iter().all(|&arg| is_small(arg)))
+    };
+    let mut sums = plan.last_exit.into_iter().flat_map(|at| plan.exits[at].test.sums());
+    plan.last_exit.is_some()
+        && sums.all(|sum| is_near_zero(sum) && sum.terms.iter().all(starts_small))
 }
 
 /// As [`weigh`], for a plan with vectors.

@@ -219,6 +219,7 @@ fn edit_module(
     }
     let types = || code.section(module, |index, bytes| module.type_index(index).encode(bytes));
     if let Some(counter) = &module.counter {
+        ensure!(changed.len() == module.functions().len(), "internal error: unmetered code");
         let header = counter.header(module, renumbering, types())?;
         header.into_iter().for_each(|(range, bytes)| edits.splice(range, bytes));
     } else if let Some(section) =

@@ -149,7 +149,9 @@ impl<'a> Reader<'a> {
         while !operators.eof() && self.work <= MOST_WORK {
             let (operator, offset) = operators.read_with_offset()?;
             let (pops, pushes) = operator.operator_arity(&validator).unwrap_or_default();
-            let top = validator.get_operand_type(0).flatten();
+            let floor = validator.get_control_frame(0).map_or(0, |frame| frame.height);
+            let has_top = validator.operand_stack_height() as usize > floor;
+            let top = validator.get_operand_type(0).flatten().filter(|_| has_top);
             validator.op(offset, &operator)?;
             let height = validator.operand_stack_height() as usize;
             // An operand with no type is in code that cannot run.
