@@ -127,6 +127,25 @@ fn no_pass_wants_a_feature_that_it_may_not_use() {
 }
 
 #[test]
+fn vectors_convert_without_the_scalar_feature() {
+    // The last lane's value is needed after the loop, as a scalar.
+    let input = r#"(module (memory (export "m") 1) (func (export "f") (param $n i32) (result i32) (local $i i32) (local $q i32)
+        (loop $next
+            (i32.store (local.get $i) (local.tee $q (i32.trunc_f32_s (f32.load (local.get $i)))))
+            (br_if $next (i32.ne (local.tee $i (i32.add (local.get $i) (i32.const 4))) (local.get $n))))
+        (local.get $q)))"#;
+    let mut options = choosing(&[Feature::Simd], &[]);
+    options.eager = true;
+    let output = hoist::optimize(input.as_bytes(), &options).unwrap().bytes;
+    assert!(
+        is_valid(&output, WasmFeatures::MVP | WasmFeatures::SIMD)
+            && !is_valid(&output, WasmFeatures::MVP)
+    );
+    assert!(wasmprinter::print_bytes(&output).unwrap().contains("f32x4.splat"));
+    crate::compare(input, &output, &["f 400", "f 4", "f 65540"]).unwrap();
+}
+
+#[test]
 fn simd_comes_only_if_it_is_enabled_and_is_then_listed() {
     let listing =
         |entries: &str| format!(r#"(module {ADD_BYTES} (@custom "target_features" "{entries}"))"#);

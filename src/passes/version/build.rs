@@ -37,6 +37,7 @@ pub fn version(
         editor,
         dispatch,
         guard: Guard {
+            portable: target.machine.is_none(),
             b: Builder::new(func, dispatch),
             induction: &plan.induction,
             now: params.iter().copied().zip(state.iter().copied()).collect(),

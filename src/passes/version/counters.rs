@@ -150,8 +150,13 @@ impl Plan {
         editor.place_before(header, preheader);
         let starts = func[preheader].terminator.edges[0].args.clone();
         let now = func[header].params.iter().copied().zip(starts).collect();
-        let guard =
-            &mut Guard { b: Builder::new(func, preheader), induction, now, hardened: false };
+        let guard = &mut Guard {
+            b: Builder::new(func, preheader),
+            induction,
+            now,
+            hardened: false,
+            portable: false,
+        };
         // The new counter's parameter, first value and step.
         let mut new = None;
         if let Some((exit, pace)) = &self.exit {

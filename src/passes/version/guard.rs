@@ -12,6 +12,8 @@ pub struct Guard<'a> {
     pub now: FxHashMap<Value, Value>,
     /// Whether addresses must stay in bounds even if the guard's own branches are mispredicted.
     pub hardened: bool,
+    /// Whether scalars beside a kernel have to do without features of Wasm that SIMD does not bring.
+    pub portable: bool,
 }
 
 impl Guard<'_> {

@@ -8,7 +8,7 @@ use gimli::{Encoding, Format, LittleEndian};
 use wasm_encoder::{CustomSection, Section};
 use wasmparser::{Parser, Payload};
 
-const UNITS: usize = 3;
+const ROOTS: [&str; 3] = ["/build/0", "./library", "/build/2"];
 
 /// The offset at which DWARF's addresses start, and for each body the offsets of its start, its
 /// operators and its end.
@@ -34,20 +34,20 @@ pub fn append(wasm: &mut Vec<u8>, name: &str, data: &[u8]) {
     CustomSection { name: name.into(), data: data.into() }.append_to(wasm);
 }
 
-/// Body `n` is `fn` in `/build/u/src/u.c`, where `u` is `n % 3`, unless it is not `described`. Its
+/// Body `n` is `fn` in `src/u.c` under the root of unit `u = n % 3`, unless it is not `described`. Its
 /// second half is an inlined call of `helper`. It has the variables `framed`, `listed` and `fixed`.
 pub fn with_dwarf(wasm: &[u8], version: u16, described: impl Fn(usize) -> bool) -> Vec<u8> {
     let (base, bodies) = layout(wasm);
     let encoding = Encoding { format: Format::Dwarf32, version, address_size: 4 };
     let address = |offset: u64| Address::Constant(offset - base);
     let mut dwarf = Dwarf::new();
-    for number in 0..UNITS {
-        let (root, name) = (format!("/build/{number}"), format!("{number}.c"));
+    for (number, root) in ROOTS.into_iter().enumerate() {
+        let name = format!("{number}.c");
         let mut text = |text: &str| LineString::new(text, encoding, &mut dwarf.line_strings);
         let mut lines = LineProgram::new(
             encoding,
             Default::default(),
-            text(&root),
+            text(root),
             Some(text("src")),
             text(&name),
             None,
@@ -67,7 +67,8 @@ pub fn with_dwarf(wasm: &[u8], version: u16, described: impl Fn(usize) -> bool) 
             unit.get_mut(id).set(gimli::DW_AT_high_pc, Value::Udata(end - start));
         };
         let helper = named(&mut unit, top, gimli::DW_TAG_subprogram, "helper");
-        let own = bodies.iter().enumerate().filter(|&(n, _)| n % UNITS == number && described(n));
+        let own =
+            bodies.iter().enumerate().filter(|&(n, _)| n % ROOTS.len() == number && described(n));
         for (n, offsets) in own {
             let (start, middle, end) =
                 (offsets[0], offsets[offsets.len() / 2], offsets[offsets.len() - 1]);

@@ -4,8 +4,8 @@ use super::graph::{Form, Graph, Id, Spot};
 use super::lanes::{self, scalar_access};
 use super::steps::{Lane, Program, Scalars};
 use crate::ir::{
-    AccessKind, Action, Block, Builder, Cmp, Const, Edge, IntOp, Kernel, Numeric, Op, Place,
-    Terminator, Type, Value, Values, Width,
+    AccessKind, Action, Block, Builder, Cmp, Const, Edge, IntOp, Kernel, LaneOp, Numeric, Op,
+    Place, Terminator, Type, Value, Values, Width,
 };
 use crate::passes::version::build::{Build, Strip};
 use crate::passes::version::guard::Guard;
@@ -30,13 +30,18 @@ impl Evaluator<'_> {
         }
         let node = &self.graph[id];
         let args: Values = node.args.iter().map(|&arg| self.scalar(guard, (arg, at))).collect();
-        let (frame, b) = (&mut self.frames[at as usize], &mut guard.b);
+        let (frame, b, portable) = (&mut self.frames[at as usize], &mut guard.b, guard.portable);
         let value = match node.form {
             Form::Const(constant) => b.func.constant(constant),
             Form::Outside(value) => *frame.get(&value).unwrap_or(&value),
             Form::Affine(ref sum) => guard.within(frame, |guard| guard.evaluate(sum)),
             Form::Load(spot, kind) => {
                 self.streams[spot.stream].load(b, kind, (self.locate)(spot, at))
+            }
+            Form::Apply(Op::Numeric(op)) if portable && let Some(steps) = saturating(op) => {
+                let step = |value, op| b.value(Op::Numeric(op), &[value], Type::V128);
+                let lanes = steps.into_iter().fold(args[0], step);
+                b.value(Op::Lane(LaneOp::I32x4ExtractLane, 0), &[lanes], node.ty)
             }
             Form::Global(op) | Form::Apply(op) => b.value(op, &args, node.ty),
             Form::Pick(cmp) => pick(b, cmp, args[0], args[1]),
@@ -306,4 +311,16 @@ impl Build<'_> {
         b.func[b.block].terminator = Terminator::jump(Edge::new(next, &[]));
         b.block = next;
     }
+}
+
+/// The scalar conversions that saturate are a feature of their own. These vector operators do the same.
+fn saturating(op: Numeric) -> Option<[Numeric; 2]> {
+    use Numeric::*;
+    Some(match op {
+        I32TruncSatF32S => [F32x4Splat, I32x4TruncSatF32x4S],
+        I32TruncSatF32U => [F32x4Splat, I32x4TruncSatF32x4U],
+        I32TruncSatF64S => [F64x2Splat, I32x4TruncSatF64x2SZero],
+        I32TruncSatF64U => [F64x2Splat, I32x4TruncSatF64x2UZero],
+        _ => return None,
+    })
 }

@@ -1,35 +1,64 @@
-//! Writes the line table of one unit, with a sequence for each function.
+//! Writes the line table of one unit, with the files of other units that inlined code brings along.
 
 use super::Bytes;
 use super::survey::{Row, Survey};
 use crate::backend::wasm::debug::moves::Run;
-use anyhow::Result;
-use gimli::write::{Address, ConvertUnit, FileId, FileInfo, LineString};
+use anyhow::{Context, Result};
+use gimli::write::{Address, ConvertUnit, FileId, FileInfo, LineProgram, LineString};
 use rustc_hash::FxHashMap;
 
 pub struct Lines<'a> {
     survey: &'a Survey<'a>,
     number: usize,
-    /// By their indices in the input.
-    own_files: Vec<FileId>,
-    /// The files of other units that inlined code has brought along, by unit and index.
-    other_files: FxHashMap<(usize, u64), Option<FileId>>,
+    /// The folder from which its relative paths start. With `None`, the unit must not name one.
+    pub root: Option<Bytes<'a>>,
+    /// By their units and indices in the input.
+    files: FxHashMap<(usize, u64), Option<FileId>>,
 }
 
 impl<'a> Lines<'a> {
-    /// Gives `unit`, which has this `number`, a table with its files and no rows.
-    pub fn new(
+    /// Gives `unit`, which has this `number`, a table with its files and no rows. `runs` are those
+    /// of all its functions.
+    pub fn new<'r>(
         unit: &mut ConvertUnit<Bytes>,
         survey: &'a Survey<'a>,
         number: usize,
+        runs: impl Iterator<Item = &'r Run>,
     ) -> Result<Self> {
-        let mut own_files = Vec::new();
-        if let Some(table) = unit.read_line_program(None, Some(Default::default()))? {
-            let (table, files) = table.program();
-            own_files.clone_from(&files);
+        let root = survey.unit(number).comp_dir;
+        let mut lines = Lines { survey, number, root, files: FxHashMap::default() };
+        let Some(table) = unit.read_line_program(None, Some(Default::default()))? else {
+            return Ok(lines);
+        };
+        let (table, mut files) = table.program();
+        // Libraries are often built so that even their roots are relative. This unit's root would
+        // be put in front of their paths, so then it goes into each of its own paths instead.
+        let mut sources =
+            runs.flat_map(|run| &run.path[1..]).filter_map(|it| survey.functions[it.0].unit);
+        let clashes =
+            |other: Option<Bytes>| other != root && !other.is_some_and(|it| is_absolute(&it));
+        if root.is_some() && sources.any(|from| clashes(survey.unit(from).comp_dir)) {
+            lines.root = None;
+            let (encoding, strings) = (table.encoding(), &mut *unit.line_strings);
+            // Only version 5 has a file 0.
+            let (folder, name) = lines.path(number, 0).unwrap_or_default();
+            let [none, folder, name] =
+                [&[], &folder[..], name].map(|it| LineString::new(it, encoding, strings));
+            let table =
+                LineProgram::new(encoding, Default::default(), none, Some(folder), name, None);
+            unit.unit.line_program = table;
+            for (index, file) in (0..).zip(&mut files).skip((encoding.version < 5).into()) {
+                *file = lines.file(unit, number, index).context("a file has no name")?;
+            }
+            let table = std::mem::replace(&mut unit.unit.line_program, LineProgram::none());
+            unit.set_line_program(table, files);
+        } else {
+            lines
+                .files
+                .extend((0..).zip(&files).map(|(index, &file)| ((number, index), Some(file))));
             unit.set_line_program(table, files);
         }
-        Ok(Lines { survey, number, own_files, other_files: FxHashMap::default() })
+        Ok(lines)
     }
 
     /// Adds the function at `position`, which has these `runs` if it is rewritten.
@@ -53,22 +82,30 @@ impl<'a> Lines<'a> {
                 (*from, row.file, row.line, row.column, row.discriminator)
             });
         }
-        let Some(start) = rows.first().map(|(_, row)| row.address) else { return };
-        if unit.unit.line_program.is_none() {
-            return;
-        }
-        unit.unit.line_program.begin_sequence(Some(Address::Constant(start.into())));
-        for (from, row) in rows {
+        // Code with no file lies between sequences.
+        let mut sequence: Option<u32> = None;
+        for (from, row) in
+            rows.into_iter().chain([(0, Row { address: function.new.end, ..Row::default() })])
+        {
             let file = row.file.and_then(|index| self.file(unit, from, index.into()));
-            let new = unit.unit.line_program.row();
-            new.address_offset = (row.address - start).into();
-            new.file = file.or(self.own_files.last().copied()).unwrap_or(new.file);
-            (new.line, new.column) = file.map_or((0, 0), |_| (row.line.into(), row.column.into()));
+            let table = &mut unit.unit.line_program;
+            let Some(file) = file else {
+                if let Some(start) = sequence.take() {
+                    table.end_sequence((row.address - start).into());
+                }
+                continue;
+            };
+            let start = *sequence.get_or_insert_with(|| {
+                table.begin_sequence(Some(Address::Constant(row.address.into())));
+                row.address
+            });
+            let new = table.row();
+            (new.address_offset, new.file) = ((row.address - start).into(), file);
+            (new.line, new.column) = (row.line.into(), row.column.into());
             (new.discriminator, new.is_statement) = (row.discriminator.into(), row.is_statement);
             (new.prologue_end, new.epilogue_begin) = (row.ends_prologue, row.begins_epilogue);
-            unit.unit.line_program.generate_row();
+            table.generate_row();
         }
-        unit.unit.line_program.end_sequence((function.new.end - start).into());
     }
 
     /// The file in this table that has `index` in the unit numbered `from`.
@@ -78,49 +115,46 @@ impl<'a> Lines<'a> {
         from: usize,
         index: u64,
     ) -> Option<FileId> {
-        let survey = self.survey;
-        if index == 0 && survey.unit(from).header.version() < 5 {
+        if index == 0 && self.survey.unit(from).header.version() < 5 {
             return None;
-        } else if from == self.number {
-            return self.own_files.get(usize::try_from(index).ok()?).copied();
+        } else if let Some(&file) = self.files.get(&(from, index)) {
+            return file;
         }
-        *self.other_files.entry((from, index)).or_insert_with(|| import(unit, survey, from, index))
-    }
-}
-
-fn import(
-    unit: &mut ConvertUnit<Bytes>,
-    survey: &Survey,
-    from: usize,
-    index: u64,
-) -> Option<FileId> {
-    let source = survey.unit(from);
-    let header = source.line_program.as_ref()?.header();
-    let file = header.file(index).filter(|_| !unit.unit.line_program.is_none())?;
-    let text = |value| source.attr_string(value).ok().map(|text| text.slice());
-    let name = text(file.path_name()).filter(|name| !name.is_empty())?;
-    let named = file.directory(header).filter(|_| file.directory_index() != 0);
-    let mut folder = named.and_then(text).unwrap_or_default().to_vec();
-    // A relative folder starts from the one in which its own unit was compiled.
-    if let Some(root) = source.comp_dir.filter(|&root| Some(root) != unit.read_unit.comp_dir)
-        && !(root.is_empty() || is_absolute(&folder))
-    {
-        let separator = if folder.is_empty() { &b""[..] } else { b"/" };
-        folder = [root.slice(), separator, &folder].concat();
+        let file = self.import(unit, from, index);
+        *self.files.entry((from, index)).or_insert(file)
     }
 
-    let table = &mut unit.unit.line_program;
-    let encoding = table.encoding();
-    let folder = match folder.is_empty() {
-        true => table.default_directory(),
-        false => table.add_directory(LineString::new(folder, encoding, unit.line_strings)),
-    };
-    table.file_has_md5 &= header.file_has_md5();
-    let name = LineString::new(name, encoding, unit.line_strings);
-    let is_new = !table.files().any(|(_, other, place)| (other, place) == (&name, folder));
-    let info =
-        FileInfo { timestamp: file.timestamp(), size: file.size(), md5: *file.md5(), source: None };
-    Some(table.add_file(name, folder, is_new.then_some(info)))
+    /// The folder of a file, as seen from this table's root, and its name.
+    fn path(&self, from: usize, index: u64) -> Option<(Vec<u8>, &'a [u8])> {
+        let source = self.survey.unit(from);
+        let header = source.line_program.as_ref()?.header();
+        let text = |value| source.attr_string(value).ok().map(|text| text.slice());
+        let file = header.file(index)?;
+        let name = text(file.path_name()).filter(|name| !name.is_empty())?;
+        let named = file.directory(header).filter(|_| file.directory_index() != 0);
+        let folder = named.and_then(text).unwrap_or_default();
+        let root = source.comp_dir.filter(|&root| Some(root) != self.root && !is_absolute(folder));
+        let parts = [root.map_or(&[][..], |root| root.slice()), folder];
+        let folder = Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty())).join(&b'/');
+        self.survey.work.spend(folder.len() + name.len()).ok().map(|()| (folder, name))
+    }
+
+    fn import(&self, unit: &mut ConvertUnit<Bytes>, from: usize, index: u64) -> Option<FileId> {
+        let (source, table) = (self.survey.unit(from), &mut unit.unit.line_program);
+        let (folder, name) = self.path(from, index).filter(|_| !table.is_none())?;
+        let (header, encoding) = (source.line_program.as_ref()?.header(), table.encoding());
+        let folder = match folder.is_empty() {
+            true => table.default_directory(),
+            false => table.add_directory(LineString::new(folder, encoding, unit.line_strings)),
+        };
+        // A table has a checksum for each file or for none.
+        table.file_has_md5 &= header.file_has_md5();
+        let file = table.add_file(LineString::new(name, encoding, unit.line_strings), folder, None);
+        let FileInfo { timestamp, size, md5, .. } = table.get_file_info_mut(file);
+        let old = header.file(index)?;
+        (*timestamp, *size, *md5) = (old.timestamp(), old.size(), *old.md5());
+        Some(file)
+    }
 }
 
 /// On Unix or on Windows.

@@ -82,16 +82,20 @@ fn convert<'a>(
     let (mut units, mut has_lost_locations) = (output.convert(&input)?, false);
     for (number, functions) in survey.functions_by_unit().iter().enumerate() {
         let (mut unit, root) = units.read_unit()?.context("a unit is missing")?;
-        let mut lines = lines::Lines::new(&mut unit, &survey, number)?;
+        let runs = Vec::from_iter(functions.iter().map(|&position| moves.runs(position)));
+        let mut lines = lines::Lines::new(&mut unit, &survey, number, runs.iter().flatten())?;
         let mut frames = frames::Frames::new(&survey);
-        for &position in functions {
-            let runs = moves.runs(position);
+        for (&position, runs) in functions.iter().zip(runs) {
             lines.add(&mut unit, position, &runs);
             frames.add(position, &runs)?;
         }
         let mut entries = entries::Entries::new(&mut unit, &survey, number);
         entries.copy(root, functions, &frames)?;
         has_lost_locations |= entries.has_lost_locations;
+        if lines.root.is_none() {
+            let root = unit.unit.root();
+            unit.unit.get_mut(root).delete(gimli::DW_AT_comp_dir);
+        }
         frames.write(&mut unit, &mut lines, name_of)?;
         unit.write(&mut written)?;
     }

@@ -108,8 +108,13 @@ impl Build<'_> {
             self.survey.outer.region.blocks.iter().flat_map(|&block| func.values_in(block));
         let copies = in_nest.map(|value| (value, copy.value(value)));
         let now = copies.chain(params.iter().copied().zip(func[entry].args.clone())).collect();
-        let mut guard =
-            Guard { b: Builder::new(func, entry.from), induction, now, hardened: false };
+        let mut guard = Guard {
+            b: Builder::new(func, entry.from),
+            induction,
+            now,
+            hardened: false,
+            portable: false,
+        };
 
         let (count, most) = (exit.test.count(&mut guard), guard.b.i64(u64::MAX - 1));
         let count = guard.min(count, most);

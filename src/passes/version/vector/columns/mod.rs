@@ -71,7 +71,8 @@ pub fn run(func: &mut Function, cx: &mut Context) -> Outcome {
         let start = func[entry].args.clone();
         let now = func[survey.header()].params.iter().copied().zip(start.clone()).collect();
         let b = Builder::new(func, entry.from);
-        let guard = Guard { b, induction: &survey.outer.induction, now, hardened: false };
+        let guard =
+            Guard { b, induction: &survey.outer.induction, now, hardened: false, portable: false };
         let mut build = Build { survey, guard, editor: &mut editor, start };
         let tiles = build.count_tiles();
         let findings = build.inspect();
