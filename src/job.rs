@@ -9,6 +9,7 @@ use crate::{Declined, Fate, FunctionReport, Options, Rewrite};
 use anyhow::{Result, bail};
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::Ordering::Relaxed;
 use wasmparser::FunctionBody;
 
 /// What the functions of one module share.
@@ -87,6 +88,7 @@ impl Job<'_> {
             Ok(None) => (None, Fate::Unchanged),
             Err(why) => (None, Fate::Declined(why)),
         };
+        options.progress.iter().for_each(|it| _ = it.fetch_add(body.range().len(), Relaxed));
         let detailed = options.remarks || options.keep_ir;
         let is_kept = detailed || matches!(fate, Fate::Declined(_));
         let report = FunctionReport {
@@ -98,6 +100,7 @@ impl Job<'_> {
             steps: cx.gate.steps,
             remarks: cx.gate.remarks,
             ir,
+            stages: cx.gate.stages.unwrap_or_default(),
             detailed,
         };
         if let (true, Fate::Declined(Declined::Internal(error))) = (options.strict, &report.fate) {

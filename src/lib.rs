@@ -6,6 +6,8 @@
 #[cfg(feature = "cli")]
 pub mod check;
 #[cfg(feature = "cli")]
+pub mod explain;
+#[cfg(feature = "cli")]
 pub mod fuzz;
 #[cfg(feature = "cli")]
 pub mod host;
@@ -57,4 +59,4 @@ pub use precompile::{WASMTIME_VERSION, precompile, precompile_like, precompile_s
 pub use profile::Profile;
 #[cfg(feature = "native")]
 pub use profiler::Profiler;
-pub use report::{Declined, Fate, FunctionReport, Output, Remark, Report, Verdict};
+pub use report::{Declined, Fate, FunctionReport, Output, Remark, Report, Stage, Verdict};

@@ -5,10 +5,8 @@ mod cli;
 use std::io::ErrorKind::BrokenPipe;
 use std::process::ExitCode;
 
-use clap::Parser;
-
 fn main() -> ExitCode {
-    cli::Command::parse().execute().unwrap_or_else(|error| {
+    cli::Command::from_arguments().execute().unwrap_or_else(|error| {
         // A reader that has seen enough, such as `head`, needs no message.
         if error.downcast_ref::<std::io::Error>().is_none_or(|error| error.kind() != BrokenPipe) {
             eprintln!("error: {error:#}");

@@ -2,6 +2,7 @@
 
 use crate::{Costs, Feature, Profile, SourceMap};
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 
 /// Options shared by both back ends.
 #[derive(Clone, Debug, Default)]
@@ -15,6 +16,10 @@ pub struct Options {
     pub remarks: bool,
     /// Record the text of each function's final IR in the report.
     pub keep_ir: bool,
+    /// Record the IR after each pass, for the functions at these [offsets](crate::FunctionReport::offset).
+    pub stages: Vec<usize>,
+    /// Gains the size in bytes of each body in the input, each time that one has been worked on.
+    pub progress: Option<Arc<AtomicUsize>>,
     /// Which of the optional passes run.
     pub passes: Passes,
     /// How the targets of indirect calls are found.

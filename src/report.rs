@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt;
+use std::sync::Arc;
 
 /// An optimized module or component, or a native artifact, and how it came about.
 #[derive(Clone, Debug)]
@@ -88,6 +89,8 @@ pub struct FunctionReport {
     pub steps: u32,
     pub remarks: Vec<Remark>,
     pub ir: Option<String>,
+    /// If [`Options::stages`](crate::Options::stages) asks for them, and remarks are on.
+    pub stages: Vec<Stage>,
     pub(crate) detailed: bool,
 }
 
@@ -99,6 +102,14 @@ impl FunctionReport {
             None => format!("function {}", self.index),
         }
     }
+}
+
+/// A function's IR after a pass that has changed it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Stage {
+    pub pass: &'static str,
+    /// The text of each block, after the offset in the input of the code that it came from.
+    pub blocks: Vec<(u32, Arc<str>)>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -1,22 +1,26 @@
 //! `hoist compile`: Wasm in, a Wasmtime artifact out.
 
 use std::path::PathBuf;
+use std::time::Instant;
 
 use anyhow::Result;
-use hoist::host::{EngineFlags, OptimizerFlags, write_atomically};
+use hoist::host::{EngineFlags, OptimizerFlags};
 use hoist::{Options, Output};
 
 use super::input::{self, Input};
-use super::summary;
+use super::output::Destination;
+use super::summary::Summary;
 
 #[derive(clap::Args)]
 pub struct Compile {
-    /// A module or component, binary or text
+    /// A module or component, binary or text; - is standard input
     #[arg(value_name = "IN")]
     input: PathBuf,
-    /// Where to write the artifact
+    /// Where to write the artifact; - is standard output
     #[arg(short, long, value_name = "OUT")]
-    output: PathBuf,
+    output: Destination,
+    #[command(flatten)]
+    summary: Summary,
     #[command(flatten)]
     loader: Loader,
     #[command(flatten)]
@@ -25,10 +29,11 @@ pub struct Compile {
 
 impl Compile {
     pub fn execute(self) -> Result<()> {
-        let input = Input::read(&self.input)?;
+        let (started, input) = (Instant::now(), Input::read(&self.input)?);
+        self.output.check(true).and_then(|()| self.output.check_spares(&input))?;
         let output = self.loader.precompile(&input, &self.optimizer.options()?)?;
-        write_atomically(&self.output, &output.bytes)?;
-        summary::print(&output.report);
+        self.output.write(&output.bytes)?;
+        self.summary.print(&input, &output, started);
         Ok(())
     }
 }
@@ -47,11 +52,13 @@ impl Loader {
     pub fn precompile(&self, input: &Input, options: &Options) -> Result<Output> {
         if let Some(path) = &self.like {
             let artifact = input::read(path)?;
-            let output = input.with(|wasm| hoist::precompile_like(&artifact, wasm, options));
+            let output = input.optimize(options, |wasm, options| {
+                hoist::precompile_like(&artifact, wasm, options)
+            });
             return output
                 .map_err(|e| e.context(format!("cannot compile like {}", path.display())));
         }
         let host = self.engine.host()?;
-        input.with(|wasm| hoist::precompile(host.engine(), wasm, options))
+        input.optimize(options, |wasm, options| hoist::precompile(host.engine(), wasm, options))
     }
 }

@@ -1,21 +1,22 @@
-//! `hoist explain`: the optimizer's remarks, as text.
+//! `hoist explain`: the optimizer's remarks, as text, JSON or a web page.
 
 use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, ensure};
+use hoist::explain::Explanation;
 use hoist::host::{EngineFlags, OptimizerFlags};
-use hoist::{Fate, FunctionReport};
 
 use super::compile::Loader;
 use super::input::Input;
-use super::summary;
+use super::output::Destination;
+use super::{source_map, summary};
 
 #[derive(clap::Args)]
 // Wasmtime spells -W as --wasm too, which here picks the back end.
 #[command(mut_arg("wasm_raw", |arg| arg.long("wasm-option")))]
 pub struct Explain {
-    /// A module or component, binary or text
+    /// A module or component, binary or text; - is standard input
     #[arg(value_name = "IN")]
     input: PathBuf,
     /// Explain `opt` and not `compile`
@@ -27,6 +28,12 @@ pub struct Explain {
     /// Also show each function's final IR
     #[arg(long)]
     ir: bool,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    /// Write one web page, with the IR of loops before and after each pass
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["json", "ir"])]
+    html: Option<Destination>,
     #[command(flatten)]
     loader: Loader,
     #[command(flatten)]
@@ -35,52 +42,38 @@ pub struct Explain {
 
 impl Explain {
     pub fn execute(self) -> Result<()> {
-        let mut options = self.optimizer.options()?;
-        (options.remarks, options.keep_ir) = (true, self.ir);
-        let input = Input::read(&self.input)?;
-        let output = if self.wasm {
-            input.with(|wasm| hoist::optimize(wasm, &options))?
-        } else {
-            self.loader.precompile(&input, &options)?
-        };
-
-        let functions = &output.report.functions;
-        let chosen: Vec<_> = functions.iter().filter(|function| self.shows(function)).collect();
-        if let (Some(wanted), []) = (&self.function, &chosen[..]) {
-            bail!("{} defines no function with the name or index {wanted:?}", self.input.display());
+        let (mut options, input) = (self.optimizer.options()?, Input::read(&self.input)?);
+        (options.remarks, options.keep_ir, options.strip_dwarf) = (true, self.ir, true);
+        let mut explanation =
+            input.with(|wasm| Explanation::outline(input.name(), wasm, &options))?;
+        if let Some(wanted) = &self.function {
+            explanation.functions.retain(|function| function.is(wanted));
+            let exists = !explanation.functions.is_empty();
+            ensure!(
+                exists,
+                "{} defines no function with the name or index {wanted:?}",
+                input.name()
+            );
         }
-        let several_modules = functions.iter().any(|function| function.module > 0);
+        if let Some(page) = &self.html {
+            page.check(false).and_then(|()| page.check_spares(&input))?;
+            options.stages = explanation.worth_staging();
+        }
+        let output = match self.wasm {
+            true => input.optimize(&options, hoist::optimize)?,
+            false => self.loader.precompile(&input, &options)?,
+        };
+        let map = source_map::named_by(&input);
+        explanation.fill(input.bytes(), map.as_ref(), &output.report)?;
+
         let mut out = BufWriter::new(io::stdout().lock());
-        for function in chosen {
-            if several_modules {
-                write!(out, "module {}, ", function.module)?;
-            }
-            describe(&mut out, function)?;
+        match &self.html {
+            Some(page) => page.write(explanation.page().as_bytes())?,
+            None if self.json => writeln!(out, "{}", serde_json::to_string(&explanation)?)?,
+            None => write!(out, "{explanation}")?,
         }
         out.flush()?;
         summary::print(&output.report);
         Ok(())
-    }
-
-    fn shows(&self, function: &FunctionReport) -> bool {
-        self.function.as_ref().is_none_or(|wanted| {
-            function.name.as_ref() == Some(wanted) || wanted.parse() == Ok(function.index)
-        })
-    }
-}
-
-fn describe(out: &mut impl Write, function: &FunctionReport) -> io::Result<()> {
-    write!(out, "{} at {:#x}: ", function.label(), function.offset)?;
-    match &function.fate {
-        Fate::Rewritten => writeln!(out, "rewritten, steps {}", function.steps)?,
-        Fate::Unchanged => writeln!(out, "unchanged, steps {}", function.steps)?,
-        Fate::Declined(why) => writeln!(out, "declined: {why}")?,
-    }
-    for remark in &function.remarks {
-        writeln!(out, "    {remark}")?;
-    }
-    match &function.ir {
-        Some(ir) => writeln!(out, "\n{}\n", ir.trim_end()),
-        None => Ok(()),
     }
 }

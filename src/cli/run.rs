@@ -36,7 +36,8 @@ impl Run {
             let program = if self.stock {
                 Program::stock(host.engine(), wasm)?
             } else {
-                let (program, report) = Program::hoisted(host.engine(), wasm, &options)?;
+                let compile = |options: &_| Program::hoisted(host.engine(), wasm, options);
+                let (program, report) = super::progress::show(wasm, &options, compile)?;
                 if self.verbose {
                     summary::print(&report)
                 } else {

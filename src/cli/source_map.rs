@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use hoist::SourceMap;
 
-use super::input;
+use super::input::{self, Input};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Debug information")]
@@ -14,10 +14,10 @@ pub struct DebugFlags {
     #[arg(long)]
     pub strip_dwarf: bool,
     /// The input's source map [default: the one that it names, if that is beside it]
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", conflicts_with = "text")]
     input_source_map: Option<PathBuf>,
     /// Where to write the new source map [default: OUT.map]
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", conflicts_with = "text")]
     output_source_map: Option<PathBuf>,
     /// The URL by which the output names that [default: the input's, with the new file name]
     #[arg(long, value_name = "URL")]
@@ -25,39 +25,28 @@ pub struct DebugFlags {
 }
 
 impl DebugFlags {
-    /// The map of `wasm`, if there is one, and where its successor goes. `input` and `output` are
-    /// `None` if they are not files.
+    /// The map of `input`, if there is one, and where its successor goes. `output` is `None` if it
+    /// is no file.
     pub fn source_map(
         &self,
-        wasm: &[u8],
-        [input, output]: [Option<&Path>; 2],
+        input: &Input,
+        output: Option<&Path>,
     ) -> Result<Option<(SourceMap, PathBuf)>> {
-        let old_url = SourceMap::url_in(wasm);
         let is_asked = self.output_source_map.is_some() || self.output_source_map_url.is_some();
-        let place = self
-            .output_source_map
-            .clone()
-            .or_else(|| output.map(|it| it.with_added_extension("map")));
-        let named = old_url.zip(input).and_then(|(url, input)| beside(input, url));
-        let mut map = match (&self.input_source_map, named) {
-            (Some(path), _) => read(path)?,
-            (None, Some(path)) if is_asked => read(&path)?,
-            // Nobody has asked for this one, so it is no reason to fail.
-            (None, Some(path)) if place.is_some() => match read(&path) {
-                Ok(map) => map,
-                Err(error) => {
-                    eprintln!("notice: {error:#}");
-                    return Ok(None);
-                }
-            },
-            (None, _) => {
-                ensure!(
-                    !is_asked,
-                    "the input has no source map beside it; name one with --input-source-map"
-                );
-                return Ok(None);
-            }
+        let beside_output = output.map(|path| path.with_added_extension("map"));
+        let place = self.output_source_map.clone().or(beside_output);
+        let map = match &self.input_source_map {
+            Some(path) => Some(read(path)?),
+            None => place.as_ref().and_then(|_| named_by(input)),
         };
+        let Some(mut map) = map else {
+            ensure!(
+                !is_asked,
+                "the input has no usable source map; name one with --input-source-map"
+            );
+            return Ok(None);
+        };
+        let (old_url, input) = (SourceMap::url_in(input.bytes()), input.file());
         let place = place.context("the output is no file, so --output-source-map is needed")?;
         let is_module =
             |module: Option<&Path>| module.is_some_and(|it| absolute(it) == absolute(&place));
@@ -71,9 +60,15 @@ impl DebugFlags {
     }
 }
 
+/// Nobody has asked for this map, so its damage is no reason to fail.
+pub fn named_by(input: &Input) -> Option<SourceMap> {
+    let path = beside(input.file()?, SourceMap::url_in(input.bytes())?)?;
+    read(&path).inspect_err(|error| eprintln!("notice: {error:#}")).ok()
+}
+
 fn read(path: &Path) -> Result<SourceMap> {
     SourceMap::parse(&input::read(path)?)
-        .with_context(|| format!("cannot use the source map {}", path.display()))
+        .with_context(|| format!("cannot use the source map {path:?}"))
 }
 
 fn absolute(path: &Path) -> PathBuf {

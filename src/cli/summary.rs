@@ -1,10 +1,37 @@
 //! What the optimizer has to say, on standard error.
 
-use hoist::{Declined, Report};
+use std::time::Instant;
+
+use hoist::{Declined, Output, Report};
+
+use super::input::Input;
+
+// For a command that writes an output.
+#[derive(clap::Args)]
+pub struct Summary {
+    /// Print no summary. Notices and errors stay
+    #[arg(short, long)]
+    quiet: bool,
+}
+
+impl Summary {
+    pub fn print(&self, input: &Input, output: &Output, started: Instant) {
+        print_notices(&output.report);
+        if !self.quiet {
+            let (before, after, time) =
+                (input.size, output.bytes.len(), started.elapsed().as_secs_f64());
+            eprintln!("{}; {before} -> {after} bytes in {time:.2} s", counts(&output.report));
+        }
+    }
+}
 
 /// Prints the notices, then one line of counts.
 pub fn print(report: &Report) {
     print_notices(report);
+    eprintln!("{}", counts(report));
+}
+
+fn counts(report: &Report) -> String {
     let Report { rewritten, unchanged, declined, removed, .. } = report;
     let mut line =
         format!("functions: {rewritten} rewritten, {unchanged} unchanged, {declined} declined");
@@ -16,7 +43,7 @@ pub fn print(report: &Report) {
     if *removed > 0 {
         line += &format!(", {removed} of them removed as unreachable");
     }
-    eprintln!("{line}");
+    line
 }
 
 pub fn print_notices(report: &Report) {

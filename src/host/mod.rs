@@ -17,7 +17,7 @@ pub use flags::{EngineFlags, OptimizerFlags};
 pub use meter::{MeterFlags, engine_costs};
 pub use outcome::{BackEnd, Ending, Finish, Frame, Outcome};
 pub use program::Program;
-pub use race::Race;
+pub use race::{Race, Times};
 pub use run::Host;
 pub use setting::Setting;
 pub use value::Value;

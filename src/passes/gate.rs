@@ -2,9 +2,12 @@
 
 use crate::purse::Purse;
 use crate::target::Target;
-use crate::{Limit, Options, Remark, Verdict};
+use crate::ir::Function;
+use crate::{Limit, Options, Remark, Stage, Verdict};
+use rustc_hash::FxHashSet;
 use std::cmp::Ordering;
 use std::fmt::Display;
+use std::sync::Arc;
 
 pub struct Gate {
     /// The pass that is running, or that ran last.
@@ -12,6 +15,8 @@ pub struct Gate {
     /// How many transformations have asked.
     pub steps: u32,
     pub remarks: Vec<Remark>,
+    /// `None` unless they are asked for.
+    pub stages: Option<Vec<Stage>>,
     /// Set by a pass that made the function longer to make it faster.
     pub grew_for_speed: bool,
     /// Set by the clean-up that takes empty blocks out, and with them the canonical form of loops.
@@ -34,6 +39,7 @@ impl Gate {
             pass: "none",
             steps: 0,
             remarks: Vec::new(),
+            stages: options.stages.contains(&offset).then(Vec::new),
             grew_for_speed: false,
             has_lost_form: false,
             purse: Purse::new(target),
@@ -48,6 +54,7 @@ impl Gate {
         Gate {
             purse: self.purse.fresh(),
             remarks: Vec::new(),
+            stages: None,
             steps: 0,
             allowed_steps: u32::MAX,
             records: false,
@@ -72,6 +79,23 @@ impl Gate {
     /// Says why a transformation was not done.
     pub fn refuse(&mut self, offset: u32, why: impl Display) {
         self.record(offset, Verdict::Refused, why);
+    }
+
+    /// Notes what `pass` has made of the function.
+    pub fn observe(&mut self, pass: &'static str, func: &Function) {
+        let Some(stages) = &mut self.stages else { return };
+        let before = stages.last().map_or(&[][..], |stage| &stage.blocks);
+        let known: FxHashSet<Arc<str>> = before.iter().map(|(_, text)| text.clone()).collect();
+        let text = func.to_string();
+        let lines = Vec::from_iter(text.split_inclusive('\n').skip(1));
+        let texts = lines.chunk_by(|_, next| next.starts_with(' ')).map(<[_]>::concat);
+        let blocks = Vec::from_iter(func.layout.iter().zip(texts).map(|(&block, text)| {
+            let text = known.get(&*text).cloned().unwrap_or_else(|| text.into());
+            (func.own_offset(func[block].offset), text)
+        }));
+        if blocks != before {
+            stages.push(Stage { pass, blocks });
+        }
     }
 
     fn record(&mut self, offset: u32, verdict: Verdict, message: impl Display) {

@@ -184,8 +184,10 @@ pub fn run_pipeline(func: &mut Function, cx: &mut Context, options: &Options) ->
     let step = |func: &mut Function, cx: &mut Context, name, run: Run| {
         cx.gate.pass = name;
         run(func, cx)?;
+        cx.gate.observe(name, func);
         check(options, name, || verify(func, cx.module))
     };
+    cx.gate.observe("parsing", func);
     check(options, "parsing", || verify(func, cx.module))?;
     // Inlining brings loops, and folding takes them away, so the first row that needs to know asks.
     let (loops, is_native) = (OnceCell::new(), cx.target.machine.is_some());

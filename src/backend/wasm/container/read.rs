@@ -177,6 +177,11 @@ impl<'a> CoreModule<'a> {
         &self.wasm[self.range.clone()]
     }
 
+    /// Where it starts in the input.
+    pub fn offset(&self) -> usize {
+        self.range.start
+    }
+
     /// The indices of the functions that have bodies.
     pub fn functions(&self) -> Range<u32> {
         let first = self.context.as_ref().map_or(0, |&(first, _)| first);

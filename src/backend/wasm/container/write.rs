@@ -134,7 +134,7 @@ impl NewCode {
         });
         Ok(Moves {
             base,
-            module_start: module.range.start as u32,
+            module_start: module.offset() as u32,
             functions: functions.collect::<Result<_>>()?,
         })
     }

@@ -68,6 +68,14 @@ impl SourceMap {
         })
     }
 
+    /// The file and the line, counted from 1, of the code at `offset` in the module.
+    pub fn line_at(&self, offset: u32) -> Option<(&str, u32)> {
+        let segment =
+            self.segments[..self.segments.partition_point(|it| it.offset <= offset)].last()?;
+        let [file, line, _] = segment.source?.file_line_column;
+        Some((self.fields.get("sources")?.get(file as usize)?.as_str()?, line.checked_add(1)?))
+    }
+
     /// The segments for the new code, with addresses in place of offsets.
     fn follow(&self, moves: &Moves) -> Vec<Segment> {
         // A segment may start at the size in front of a body, but none lasts into the next body.

@@ -1,5 +1,9 @@
 //! The `hoist` command, run as a user runs it.
 
+mod explain;
+mod files;
+mod source_maps;
+
 use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
@@ -79,14 +83,18 @@ impl Folder {
         fs::read(self.path(name)).unwrap()
     }
 
-    /// Runs a command line, in which `STRICT` stands for the flags that every test uses.
+    /// In `line`, `STRICT` stands for the flags that every test uses.
+    fn command(&self, line: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_hoist"));
+        command
+            .args(line.replace("STRICT", "--strict --verify").split_whitespace())
+            .current_dir(&self.0);
+        command
+    }
+
     #[track_caller]
     fn hoist(&self, line: &str, status: i32) -> Ran {
-        let output = Command::new(env!("CARGO_BIN_EXE_hoist"))
-            .args(line.replace("STRICT", "--strict --verify").split_whitespace())
-            .current_dir(&self.0)
-            .output()
-            .unwrap();
+        let output = self.command(line).output().unwrap();
         let ran = Ran {
             status: output.status.code().unwrap(),
             stdout: String::from_utf8(output.stdout).unwrap(),
@@ -111,7 +119,10 @@ fn version_names_the_wasmtime_patch() {
 fn opt_writes_wasm_that_stock_runs() {
     let folder = Folder::with_input(SUM);
     let ran = folder.hoist("opt STRICT --rewrite all --no-passes in -o out", 0);
-    assert_eq!(ran.stderr, "functions: 3 rewritten, 0 unchanged, 0 declined\n");
+    let sizes = format!("{} -> {} bytes in ", SUM.len(), folder.read("out").len());
+    assert_has(&ran.stderr, &format!("functions: 3 rewritten, 0 unchanged, 0 declined; {sizes}"));
+    assert_eq!(ran.stderr.lines().count(), 1);
+    assert_eq!(folder.hoist("opt STRICT --quiet in -o other", 0).stderr, "");
     assert_eq!(folder.hoist("run --stock --invoke sum out 100", 0).stdout, "5050\n");
     assert_has(&folder.hoist("check in out", 0).stdout, "No difference");
     assert_has(
@@ -274,6 +285,33 @@ fn bench_gives_every_side_the_same_clock_and_random_numbers() {
 }
 
 #[test]
+fn bench_writes_every_round_as_json() {
+    let ran = Folder::with_input(SUM)
+        .hoist("bench STRICT --json --rounds 3 --setting fuel --invoke sum in 4", 0);
+    let json: serde_json::Value = serde_json::from_str(&ran.stdout).unwrap();
+    assert!(json["ending"] == "returned 10" && json["fuel"].as_u64() > Some(0), "{json}");
+    for side in ["stock", "stock_again", "hoist"].map(|name| &json[name]) {
+        let mut times = Vec::from_iter(
+            side["seconds"].as_array().unwrap().iter().map(|it| it.as_f64().unwrap()),
+        );
+        times.sort_by(f64::total_cmp);
+        let [best, median, worst] = times[..] else { panic!("{json}") };
+        assert!(side["best_seconds"] == best && side["median_seconds"] == median, "{json}");
+        assert!((side["spread"].as_f64().unwrap() - (worst / best - 1.0)).abs() < 1e-6, "{json}");
+    }
+}
+
+#[test]
+fn help_has_examples_and_shells_get_completions() {
+    let folder = Folder::with_input("");
+    assert_has(&folder.hoist("--help", 0).stdout, "Examples:\n  hoist opt ");
+    assert_has(&folder.hoist("explain -h", 0).stdout, "Examples:\n  hoist explain ");
+    for shell in ["bash", "zsh", "fish", "powershell", "elvish"] {
+        assert_has(&folder.hoist(&format!("completions {shell}"), 0).stdout, "strip-dwarf");
+    }
+}
+
+#[test]
 fn bench_refuses_a_program_that_does_not_repeat_itself() {
     let body = "(call $exit (call $mkdir (i32.const 3) (i32.const 16) (i32.const 5)))";
     let ran = Folder::with_input(wasi_command("i32", body)).hoist("bench STRICT --dir . in", 1);
@@ -298,7 +336,7 @@ fn the_samples_pass_the_check() {
     }
 }
 
-const FIXED_DATA: &str = include_str!("../wat-samples/fixed-data.wat");
+const FIXED_DATA: &str = include_str!("../../wat-samples/fixed-data.wat");
 
 #[test]
 fn check_catches_a_false_declaration() {
@@ -388,7 +426,7 @@ fn declarations_that_fit_nothing_are_refused() {
 
 #[test]
 fn unfolding_a_recursion_ends_within_its_budget() {
-    let sample = include_str!("../wat-samples/specialization.wat");
+    let sample = include_str!("../../wat-samples/specialization.wat");
     let folder = Folder::with_input(
         sample.replace("$fibonacci (i32.const 6)", "$fibonacci (i32.const 1000)"),
     );
