@@ -37,7 +37,8 @@ try { new WebAssembly.Instance(module).exports.run(+process.argv[2]); }
 catch (error) { console.log(error.stack); }
 """
 LOOK_UP = """
-const map = new module.SourceMap(JSON.parse(fs.readFileSync(process.argv[1])));
+const { SourceMap } = require("node:module");
+const map = new SourceMap(JSON.parse(fs.readFileSync(process.argv[1])));
 const { originalSource, originalLine, originalColumn } = map.findEntry(0, +process.argv[2]);
 console.log(`${originalSource}:${originalLine + 1}:${originalColumn + 1}`);
 """

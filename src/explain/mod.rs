@@ -10,6 +10,7 @@ mod text;
 use crate::{Fate, FunctionReport, Options, Report, SourceMap, Stage, Verdict};
 use anyhow::Result;
 use serde::Serialize;
+use std::cell::LazyCell;
 use std::collections::HashMap;
 
 /// The passes whose remarks say little about speed, since they tidy up after all others.
@@ -103,6 +104,8 @@ pub struct Remark {
     pub message: String,
     pub offset: usize,
     pub source: Option<String>,
+    /// For how many it stands that say the same, about one line unless they are routine.
+    pub count: u32,
     /// Whether its pass only tidies up.
     pub routine: bool,
 }
@@ -148,12 +151,12 @@ impl Explanation {
         let modules = sources::read(wasm, map)?;
         for function in &mut self.functions {
             let sources = &modules[function.module as usize];
-            if let Some(report) = reports.get(&(function.region.offset, function.index)) {
-                function.take(report, sources);
-            }
             let loops = function.loops.iter_mut().map(|it| &mut it.region);
             for region in loops.chain([&mut function.region]) {
                 region.source = sources.first_line(region.offset..region.end);
+            }
+            if let Some(report) = reports.get(&(function.region.offset, function.index)) {
+                function.take(report, sources);
             }
         }
         Ok(())
@@ -189,24 +192,39 @@ impl Function {
             owners.extend(self.loops.get(position).map(|it| (it.region.offset, Some(position))));
             open.push(position);
         }
+        let mut firsts = HashMap::new();
         for remark in &report.remarks {
-            let offset = remark.offset as usize;
-            let region = match owners[owners.partition_point(|it| it.0 <= offset) - 1].1 {
-                Some(position) => &mut self.loops[position].region,
-                None => &mut self.region,
+            // What a pass has made up has no offset.
+            let offset = self.region.offset.max(remark.offset as usize);
+            let owner = owners[owners.partition_point(|it| it.0 <= offset) - 1].1;
+            let region = owner.map_or(&mut self.region, |it| &mut self.loops[it].region);
+            let verdict = match remark.verdict {
+                Verdict::Done => "done",
+                Verdict::Refused => "refused",
+                Verdict::Vetoed => "vetoed",
             };
-            region.remarks.push(Remark {
-                pass: remark.pass,
-                verdict: match remark.verdict {
-                    Verdict::Done => "done",
-                    Verdict::Refused => "refused",
-                    Verdict::Vetoed => "vetoed",
-                },
-                message: sources.with_names(&remark.message),
-                offset,
-                source: sources.line(offset),
-                routine: ROUTINE.contains(&remark.pass),
+            let (pass, routine) = (remark.pass, ROUTINE.contains(&remark.pass));
+            let source = LazyCell::new(|| match offset == region.offset {
+                true => region.source.clone(),
+                false => sources.line(offset),
             });
+            let line = if routine { None } else { source.clone() };
+            let first = *firsts
+                .entry((owner, pass, verdict, &remark.message, line))
+                .or_insert(region.remarks.len());
+            if first == region.remarks.len() {
+                let (message, source) = (sources.with_names(&remark.message), { source }.clone());
+                region.remarks.push(Remark {
+                    pass,
+                    verdict,
+                    message,
+                    offset,
+                    source,
+                    count: 0,
+                    routine,
+                });
+            }
+            region.remarks[first].count += 1;
         }
     }
 }

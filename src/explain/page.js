@@ -58,15 +58,14 @@ function heat({ runs, heat }, unit) {
 }
 
 function remarkTable(remarks) {
-  const groups = [...Map.groupBy(remarks, (it) => `${it.pass} ${it.verdict} ${it.message}`).values()];
-  groups.sort((a, b) => a[0].routine - b[0].routine);
-  const row = ({ 0: first, length }) => {
-    const verdict = first.verdict === "done" ? "" : `${first.verdict}: `;
-    const times = length > 1 ? ` (${length} times)` : "";
-    const cells = [badge(first), place(first), verdict + first.message + times];
-    return element("tr", first.routine && "routine", cells.map((cell) => element("td", "", cell)));
+  const row = (remark) => {
+    const verdict = remark.verdict === "done" ? "" : `${remark.verdict}: `;
+    const times = remark.count > 1 ? ` (${remark.count} times)` : "";
+    const cells = [badge(remark), place(remark), verdict + remark.message + times];
+    return element("tr", remark.routine && "routine", cells.map((cell) => element("td", "", cell)));
   };
-  return groups.length ? element("table", "remarks", groups.map(row)) : element("p", "faint", "No remarks.");
+  const rows = remarks.toSorted((a, b) => a.routine - b.routine).map(row);
+  return rows.length ? element("table", "remarks", rows) : element("p", "faint", "No remarks.");
 }
 
 // Pairs the items that both lists have, in order. The others are paired with nothing.
@@ -90,9 +89,11 @@ function align(before, after, key) {
 }
 
 function diffTable(pass, before, after) {
-  const rows = [];
-  for (const blocks of align(before, after, (block) => block.match(/^\w+/)[0])) {
-    const [old, now] = blocks.map((block) => block?.trimEnd().split("\n") ?? []);
+  const [rows, label] = [[], (lines) => lines[0].match(/^\w+/)[0]];
+  // New blocks come last, so that both sides start with the loop itself.
+  const known = new Set(before.map(label));
+  const ordered = after.toSorted((a, b) => known.has(label(b)) - known.has(label(a)));
+  for (const [old = [], now = []] of align(before, ordered, label)) {
     // A line that is added stands beside the first removed one that has no partner.
     let unpaired = rows.length;
     for (const [left, right] of align(old, now, String)) {
@@ -119,7 +120,8 @@ function history(func, region) {
   const notable = new Set(badges(region).filter((it) => it.verdict === "done").map((it) => it.pass));
   let [previous, first] = [[], null];
   for (const [pass, positions] of staged.passes) {
-    const [before, after] = [previous, positions.map((it) => staged.blocks[it]).filter(isOwn).map((it) => it[1])];
+    const blocks = positions.map((it) => staged.blocks[it]).filter(isOwn);
+    const [before, after] = [previous, blocks.map(([, lines]) => lines.map((it) => staged.lines[it]))];
     if (before.join() === after.join()) continue;
     previous = after;
     const button = element("button", "", pass);
@@ -137,7 +139,7 @@ function history(func, region) {
 // Its contents are made when it is first opened.
 function row(func, region, unit, ...head) {
   const tags = element("span", "", badges(region).map(badge));
-  const node = element("details", "", element("summary", "", head, place(region), tags, heat(region, unit)));
+  const node = element("details", region.runs === 0 && "idle", element("summary", "", head, place(region), tags, heat(region, unit)));
   const fill = () => node.append(element("div", "inside", remarkTable(region.remarks), history(func, region)));
   node.addEventListener("toggle", fill, { once: true });
   return node;

@@ -1,7 +1,6 @@
 //! An explanation as text, with each loop indented under what is around it.
 
 use super::{Explanation, Function, Region, Remark};
-use std::collections::HashMap;
 use std::fmt::{self, Display, Formatter, Write};
 
 /// Deeper loops are indented no further.
@@ -62,20 +61,14 @@ fn place(f: &mut Formatter<'_>, region: &Region, unit: &str) -> fmt::Result {
     }
 }
 
-/// Remarks that say the same are folded into the first.
 fn remarks(f: &mut Formatter<'_>, remarks: &[Remark], indent: usize) -> fmt::Result {
-    let mut counts: HashMap<_, usize> = HashMap::new();
-    remarks
-        .iter()
-        .for_each(|it| *counts.entry((it.pass, it.verdict, &it.message)).or_default() += 1);
-    for Remark { pass, verdict, message, offset, source, .. } in remarks {
-        let Some(count) = counts.remove(&(*pass, *verdict, message)) else { continue };
+    for &Remark { pass, verdict, ref message, offset, ref source, count, .. } in remarks {
         write!(f, "{:indent$}{offset:#x} ", "")?;
         if let Some(name) = source.as_ref().and_then(|source| source.rsplit(['/', '\\']).next()) {
             write!(f, "{} ", Escaped(name))?;
         }
         write!(f, "{pass}: ")?;
-        if *verdict != "done" {
+        if verdict != "done" {
             write!(f, "{verdict}: ")?;
         }
         write!(f, "{}", Escaped(message))?;

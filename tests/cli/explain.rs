@@ -107,13 +107,7 @@ fn the_page_shows_nests_and_passes_and_keeps_names_as_text() {
 
     folder.write("page.html", page.replace("</body>", &format!("{PROBE}</body>")));
     let mut browser = Command::new("chromium");
-    browser.args([
-        "--headless",
-        "--no-sandbox",
-        "--disable-gpu",
-        "--disable-quic",
-        "--no-first-run",
-    ]);
+    browser.args(["--headless", "--disable-gpu", "--disable-quic", "--no-first-run"]);
     browser.args([
         "--disable-background-networking",
         "--disable-component-update",
@@ -134,5 +128,5 @@ fn the_page_shows_nests_and_passes_and_keeps_names_as_text() {
         "{seen}"
     );
     assert_has(seen["nested"][0].as_str().unwrap(), "vectorize");
-    assert_has(&seen["added"].to_string(), "v128");
+    assert_has(&seen["added"].to_string(), "kernel");
 }

@@ -128,12 +128,11 @@ fn no_pass_wants_a_feature_that_it_may_not_use() {
 
 #[test]
 fn vectors_convert_without_the_scalar_feature() {
-    // The last lane's value is needed after the loop, as a scalar.
-    let input = r#"(module (memory (export "m") 1) (func (export "f") (param $n i32) (result i32) (local $i i32) (local $q i32)
+    // The conversion is the same in every lane, so it is made once, before the loop.
+    let input = r#"(module (memory (export "m") 1) (func (export "f") (param $n i32) (local $i i32)
         (loop $next
-            (i32.store (local.get $i) (local.tee $q (i32.trunc_f32_s (f32.load (local.get $i)))))
-            (br_if $next (i32.ne (local.tee $i (i32.add (local.get $i) (i32.const 4))) (local.get $n))))
-        (local.get $q)))"#;
+            (i32.store (local.get $i) (i32.add (i32.load (local.get $i)) (i32.trunc_f32_s (f32.convert_i32_s (local.get $n)))))
+            (br_if $next (i32.ne (local.tee $i (i32.add (local.get $i) (i32.const 4))) (local.get $n))))))"#;
     let mut options = choosing(&[Feature::Simd], &[]);
     options.eager = true;
     let output = hoist::optimize(input.as_bytes(), &options).unwrap().bytes;
