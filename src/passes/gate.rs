@@ -1,8 +1,8 @@
 //! The gate that every optional transformation goes through. It records remarks and can veto.
 
+use crate::ir::Function;
 use crate::purse::Purse;
 use crate::target::Target;
-use crate::ir::Function;
 use crate::{Limit, Options, Remark, Stage, Verdict};
 use rustc_hash::FxHashSet;
 use std::cmp::Ordering;

@@ -36,6 +36,7 @@ fn what_is_mistaken_for_wasm_is_named() {
         (folder.read("artifact"), "compiled artifact (.cwasm)"),
         (b"\x7fELF\x02\x01\x01\0\0".into(), "machine code"),
         (b"\x1f\x8b\x08\0".into(), "gzip"),
+        (b"\x1b[31m(module)".into(), "| \u{fffd}[31m(module)"),
         (b"!<arch>\n".into(), "static library"),
         (b"<!doctype html>".into(), "HTML"),
         (b"(module\n;; caf\xe9\n)".into(), "text in UTF-8: see line 2"),
