@@ -4,7 +4,7 @@
 use crate::{bodies, options, round_trip};
 use hoist::backend::wasm::container::Container;
 use hoist::fuzz::{Source, Sources};
-use hoist::{Declined, Fate, Feature, Options, Passes, Rewrite};
+use hoist::{Declined, Fate, Feature, Goal, Options, Passes, Rewrite};
 use wasmparser::{BinaryReader, FunctionBody, Operator, Validator, WasmFeatures};
 
 const ADD_BYTES: &str = r#"(memory 1) (func (export "f") (param i32) (local i32)
@@ -99,6 +99,7 @@ fn no_pass_wants_a_feature_that_it_may_not_use() {
             continue;
         }
         let mut options = choosing(&[Feature::Simd], &[]);
+        options.goal = [Goal::Speed, Goal::Fuel, Goal::Size][number % 3];
         (options.eager, options.verify) = (number % 2 == 0, false);
         let output = hoist::optimize(&input, &options).unwrap();
         let reasons = output.report.reasons_declined().into_keys();

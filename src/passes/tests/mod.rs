@@ -32,11 +32,11 @@ fn sandbox(minimum: u64) -> Target {
         indexed: None,
     };
     Target {
-        keeps_lines: false,
         fuel: Some(FuelCosts { operator: Arc::new(|_| 1), per_unit: Arc::new(|_| 1) }),
         epochs: false,
         vectors: None,
         machine: Some(Machine { signals: true, spectre: true, memories: vec![layout; 2] }),
+        ..Target::default()
     }
 }
 

@@ -7,7 +7,7 @@ use annotate::{append, layout, line_in_map, source_map, with_dwarf};
 use gimli::{EndianSlice, LittleEndian};
 use hoist::fuzz::{Source, Sources};
 use hoist::host::{Setting, Value};
-use hoist::{Feature, Options, Output, Passes, Rewrite, SourceMap};
+use hoist::{Feature, Goal, Options, Output, Passes, Rewrite, SourceMap};
 use rand::prelude::*;
 use wasmparser::{Parser, Payload};
 use wasmtime::{Engine, Linker, Module, Store, Trap, Val, WasmBacktrace};
@@ -156,6 +156,19 @@ fn functions_with_and_without_lines_mix() {
 }
 
 #[test]
+fn smaller_code_keeps_its_frames() {
+    // Enough goes to pay for the entries that DWARF gains.
+    let waste = "(drop (i32.const 1))".repeat(400);
+    let text =
+        CHAIN.replace("(result i32) (i32.const 1)", &format!("(result i32) {waste} (i32.const 1)"));
+    let (input, mut options) = (with_dwarf(&wat::parse_str(text).unwrap(), 4, |_| true), usual());
+    options.goal = Goal::Size;
+    let output = hoist::optimize(&input, &options).unwrap().bytes;
+    assert!(output.len() < input.len());
+    assert_eq!(backtraces(&output, &CALLS), backtraces(&input, &CALLS));
+}
+
+#[test]
 fn a_second_run_keeps_the_frames_of_the_first() {
     let (input, mut again) = (with_dwarf(&chain(), 5, |_| true), usual());
     again.rewrite = Rewrite::All;
@@ -175,6 +188,7 @@ fn random_programs_trap_at_the_same_lines() {
         }
         (options.eager, options.rewrite) = (trial.eager, Rewrite::All);
         options.enable.push(Feature::Simd);
+        options.goal = [Goal::Speed, Goal::Fuel, Goal::Speed][seed as usize % 3];
         let plain = hoist::optimize(&trial.module, &options).unwrap().bytes;
         let input = with_dwarf(&trial.module, 4 + (seed % 2) as u16, |_| true);
         options.source_map = Some(SourceMap::parse(source_map(&input).as_bytes()).unwrap().into());
