@@ -184,7 +184,7 @@ function list() {
 
 const { functions, input, notices, has_profile } = explanation;
 const loops = functions.flatMap((func) => func.loops);
-const fates = [...Map.groupBy(functions, (it) => it.fate)].map(([fate, all]) => `${all.length} ${fate}`);
+const fates = [...Map.groupBy(functions, (it) => it.fate)].map(([fate, all]) => `${all.length.toLocaleString("en")} ${fate}`);
 const vectorized = loops.filter((loop) => loop.remarks.some((it) => tone(it) === "vector")).length;
 // Without a profile, the functions that have IR here come first: they have the deepest nests.
 if (!has_profile) functions.sort((a, b) => (b.offset in stages) - (a.offset in stages));

@@ -38,7 +38,7 @@ fn the_map_that_a_module_names_is_rewritten_beside_the_output() {
         assert_eq!(folder.read("in.map"), MAP.as_bytes());
         assert_eq!(
             folder.read("out.map"),
-            br#"{"mappings":"sBAOA","sources":["a.c"],"version":3}"#
+            br#"{"version":3,"sources":["a.c"],"mappings":"sBAOA"}"#
         );
     }
 }
