@@ -14,7 +14,8 @@ const CONTINUES: u64 = 1 << DIGIT_BITS;
 const STALE: [&str; 5] = ["file", "scopes", "rangeMappings", "debugId", "debug_id"];
 
 /// Binaryen looks for the fields in this order.
-const ORDER: [&str; 6] = ["version", "sourceRoot", "sources", "sourcesContent", "names", "mappings"];
+const ORDER: [&str; 6] =
+    ["version", "sourceRoot", "sources", "sourcesContent", "names", "mappings"];
 
 /// The source map of a core module.
 #[derive(Clone, Debug)]
@@ -138,8 +139,10 @@ impl SourceMap {
         let mut fields = self.fields.clone();
         fields.insert("mappings".into(), mappings.into());
         let mut fields = Vec::from_iter(fields);
-        fields.sort_by_key(|(name, _)| ORDER.iter().position(|it| it == name).unwrap_or(ORDER.len()));
-        let fields = fields.into_iter().map(|(name, value)| format!("{}:{value}", Value::String(name)));
+        fields
+            .sort_by_key(|(name, _)| ORDER.iter().position(|it| it == name).unwrap_or(ORDER.len()));
+        let fields =
+            fields.into_iter().map(|(name, value)| format!("{}:{value}", Value::String(name)));
         format!("{{{}}}", Vec::from_iter(fields).join(","))
     }
 }
