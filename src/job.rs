@@ -5,7 +5,7 @@ use crate::passes::{self, Context, Gate};
 use crate::program::Program;
 use crate::purse::Purse;
 use crate::target::Target;
-use crate::{Declined, Fate, FunctionReport, Options, Rewrite};
+use crate::{Declined, Error, ErrorKind, Fate, FunctionReport, Options, Rewrite, work};
 use anyhow::{Result, bail};
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -34,7 +34,8 @@ impl Job<'_> {
     /// Optimizes the valid `body` of function `index` and gives it to `emit`, which answers `None`
     /// if the original is as good. With no code, the caller passes the function through.
     ///
-    /// A panic in a pass or in `emit` is an internal error. Only that, under `strict`, is an `Err`.
+    /// A panic in a pass or in `emit` is an internal error. That is an `Err` under `strict`, and so
+    /// is the end of the call's budget or its cancellation.
     pub fn run<Code>(
         &self,
         index: u32,
@@ -67,6 +68,8 @@ impl Job<'_> {
         emit: impl FnOnce(Optimized) -> Result<Option<Code>, Declined>,
     ) -> Result<(Option<Code>, FunctionReport)> {
         let Job { module, program, target, options, .. } = *self;
+        let ty = module.function_type(index);
+        options.spend(work::of_body(body, ty.params().len() + ty.results().len(), 1))?;
         let offset = body.range().start;
         let gate = Gate::new(options, target, offset);
         let mut cx = Context { module, program, index, target, options, spares_stack, gate };
@@ -79,10 +82,12 @@ impl Job<'_> {
             let outcome = passes::run_pipeline(&mut func, &mut cx, options);
             cx.gate.remarks.iter_mut().for_each(|it| it.offset = func.own_offset(it.offset));
             outcome?;
+            cx.pay(&func, work::BACK_END_PASSES)?;
             ir = options.keep_ir.then(|| func.to_string());
             let purse = cx.gate.purse.clone();
             emit(Optimized { func, grew_for_speed: cx.gate.grew_for_speed, purse })
         }));
+        options.spend(cx.gate.work)?;
         let (code, fate) = match attempt.unwrap_or_else(|panic| Err(crash(&*panic, &cx.gate))) {
             Ok(Some(code)) => (Some(code), Fate::Rewritten),
             Ok(None) => (None, Fate::Unchanged),
@@ -104,7 +109,8 @@ impl Job<'_> {
             detailed,
         };
         if let (true, Fate::Declined(Declined::Internal(error))) = (options.strict, &report.fate) {
-            bail!("internal error in {}: {error}", report.label());
+            let message = format!("internal error in {}: {error}", report.label());
+            bail!(Error::new(ErrorKind::Internal, message));
         }
         Ok((code, report))
     }

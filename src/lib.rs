@@ -1,7 +1,7 @@
 //! hoist makes sandboxed WebAssembly fast without changing what it does.
 //!
-//! [`optimize`] rewrites a module or component as better Wasm. With the `native` feature,
-//! `precompile` takes the place of Wasmtime's `Engine::precompile_module`.
+//! [`optimize`] rewrites a module or component as better Wasm. With the `native` feature, a
+//! `Compiler` takes the place of Wasmtime's `Module::new` and `Engine::precompile_module`.
 
 #[cfg(feature = "cli")]
 pub mod check;
@@ -34,7 +34,12 @@ pub mod purse;
 #[doc(hidden)]
 pub mod target;
 
+#[cfg(feature = "native")]
+mod cache;
+#[cfg(feature = "native")]
+mod compiler;
 mod costs;
+mod error;
 mod feature;
 mod meter;
 mod optimize;
@@ -45,9 +50,15 @@ mod precompile;
 mod profiler;
 mod report;
 mod ssa;
+mod work;
 
 pub use backend::wasm::debug::SourceMap;
+#[cfg(feature = "native")]
+pub use cache::Cache;
+#[cfg(feature = "native")]
+pub use compiler::{Compiler, precompile, precompile_like};
 pub use costs::Costs;
+pub use error::{Error, ErrorKind};
 pub use feature::Feature;
 pub use meter::Meter;
 pub use optimize::optimize;
@@ -55,8 +66,9 @@ pub use options::{Declarations, Goal, Limit, Options, Passes, Precision, Rewrite
 pub use parse::to_binary;
 pub use passes::pass_names;
 #[cfg(feature = "native")]
-pub use precompile::{WASMTIME_VERSION, precompile, precompile_like, precompile_stock};
+pub use precompile::{WASMTIME_VERSION, precompile_stock};
 pub use profile::Profile;
 #[cfg(feature = "native")]
 pub use profiler::Profiler;
 pub use report::{Declined, Fate, FunctionReport, Output, Remark, Report, Stage, Verdict};
+pub use work::Cancellation;

@@ -55,6 +55,11 @@ pub struct Options {
     pub limit: Option<Limit>,
     /// Which functions get hoist's code.
     pub rewrite: Rewrite,
+    /// The most [work](crate::Report::work) that one call may do.
+    pub work_budget: Option<u64>,
+    /// Lets another thread stop the call.
+    pub cancellation: Option<crate::Cancellation>,
+    pub(crate) spent: crate::work::Spent,
 }
 
 impl Options {

@@ -8,9 +8,8 @@ use crate::optimize::new_body;
 use crate::program::Program;
 use crate::purse::Price;
 use crate::target::Target;
-use crate::{Declined, Fate, FunctionReport, Options, Output, Report, to_binary};
-use anyhow::{Result, anyhow, ensure};
-use rayon::ThreadPoolBuilder;
+use crate::{Declined, Fate, FunctionReport, Options, Output, Report, work};
+use anyhow::Result;
 use rayon::prelude::*;
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
@@ -20,56 +19,22 @@ use wasmtime::Engine;
 /// The release of Wasmtime that artifacts are made for.
 pub const WASMTIME_VERSION: &str = wasmtime_environ::VERSION;
 
-/// Compiles a module or a component, binary or text, for `engine` and engines configured like it.
-/// It takes the place of `Engine::precompile_module` and `Engine::precompile_component`.
-///
-/// If hoist does not know the engine's release or one of its settings, Wasmtime's compiler does all
-/// the work, and the report says so.
-///
-/// # Errors
-///
-/// If the input is not valid for this engine, and on an internal error under [`Options::strict`].
-pub fn precompile(engine: &Engine, input: &[u8], options: &Options) -> Result<Output> {
-    refuse_meter(options)?;
-    let wasm = to_binary(input)?;
-    match Loader::of_engine(engine)? {
-        Ok(loader) if engine.get_parallel_compilation() => compile(&loader, &wasm, options),
-        Ok(loader) => {
-            let one_thread = ThreadPoolBuilder::new().num_threads(1).build()?;
-            one_thread.install(|| compile(&loader, &wasm, options))
-        }
-        Err(why) => {
-            let bytes = precompile_stock(engine, &wasm)?;
-            let payloads = Parser::new(0).parse_all(&wasm);
-            let declined =
-                payloads.filter(|p| matches!(p, Ok(Payload::CodeSectionEntry(_)))).count();
-            let notices = vec![format!("{why}, so Wasmtime's compiler did all the work")];
-            Ok(Output {
-                bytes,
-                report: Report { declined, notices, ..Report::default() },
-                source_map: None,
-            })
-        }
-    }
-}
-
-/// As [`precompile`], for the engine that made `artifact`.
-///
-/// # Errors
-///
-/// Also if `artifact` is not in the format of [`WASMTIME_VERSION`], or its engine has a setting for
-/// which only that engine can compile.
-pub fn precompile_like(artifact: &[u8], input: &[u8], options: &Options) -> Result<Output> {
-    refuse_meter(options)?;
-    let loader = Loader::of_artifact(artifact)?
-        .map_err(|why| anyhow!("{why}, so only the engine itself can compile for it"))?;
-    compile(&loader, &to_binary(input)?, options)
-}
-
-/// A caller that asks for one must not get code that has none.
-fn refuse_meter(options: &Options) -> Result<()> {
-    ensure!(options.meter.is_none(), "only Wasm output meters itself; give the engine fuel");
-    Ok(())
+/// For an engine that hoist cannot compile for, because of `why`.
+pub(crate) fn compile_with_stock(
+    engine: &Engine,
+    wasm: &[u8],
+    options: &Options,
+    why: &str,
+) -> Result<Output> {
+    let bodies = Parser::new(0).parse_all(wasm).filter_map(|payload| match payload {
+        Ok(Payload::CodeSectionEntry(body)) => Some(work::of_body(&body, 0, work::PER_STOCK_ITEM)),
+        _ => None,
+    });
+    let bodies = Vec::from_iter(bodies);
+    options.spend(bodies.iter().sum())?;
+    let notices = vec![format!("{why}, so Wasmtime's compiler did all the work")];
+    let report = Report { declined: bodies.len(), notices, ..Report::default() };
+    Ok(Output { bytes: precompile_stock(engine, wasm)?, report, source_map: None })
 }
 
 /// What Wasmtime's own compiler makes of a binary module or component.
@@ -83,8 +48,9 @@ pub fn precompile_stock(engine: &Engine, binary: &[u8]) -> Result<Vec<u8>> {
 pub(crate) fn compile(loader: &Loader, wasm: &[u8], options: &Options) -> Result<Output> {
     options.suit(wasm)?;
     let mut report = Report::default();
-    let bytes =
-        build(loader, wasm, &mut |env, bodies| compile_module(env, bodies, options, &mut report))?;
+    let bytes = build(loader, &|| Ok(options.afford(0)?), wasm, &mut |env, bodies| {
+        compile_module(env, bodies, options, &mut report)
+    })?;
     Ok(Output { bytes, report, source_map: None })
 }
 
@@ -138,6 +104,9 @@ fn compile_module(
     let outcomes = numbered.map_init(Codegen::default, |codegen, (number, body)| {
         let index = module.imported_functions + number as u32;
         let (code, report) = compile_function(&job, env, codegen, index, body)?;
+        if code.is_none() {
+            options.spend(work::of_body(body, 0, work::PER_STOCK_ITEM))?;
+        }
         if !is_metered
             && options.counters.is_none()
             && report.fate == Fate::Declined(Declined::gc_heap())

@@ -29,6 +29,10 @@ pub struct Report {
     pub functions: Vec<FunctionReport>,
     /// Things that the user should know, such as debug information that was dropped.
     pub notices: Vec<String>,
+    /// What the call took, in the units of [`Options::work_budget`](crate::Options::work_budget).
+    pub work: u64,
+    /// Whether the output came from a cache. Then `functions` is empty.
+    pub is_cached: bool,
 }
 
 impl Report {

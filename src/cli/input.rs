@@ -60,12 +60,12 @@ impl Input {
     }
 
     /// As [`with`](Self::with), for work whose progress is worth showing.
-    pub fn optimize<T>(
+    pub fn optimize<T, E: Into<anyhow::Error>>(
         &self,
         options: &Options,
-        work: impl FnOnce(&[u8], &Options) -> Result<T>,
+        work: impl FnOnce(&[u8], &Options) -> Result<T, E>,
     ) -> Result<T> {
-        self.with(|wasm| progress::show(wasm, options, |options| work(wasm, options)))
+        self.with(|wasm| progress::show(wasm, options, |it| work(wasm, it)).map_err(Into::into))
     }
 }
 

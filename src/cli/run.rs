@@ -1,10 +1,14 @@
 //! `hoist run`: compile and run in this process.
 
+use std::env;
 use std::io::{self, Write};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
+use bytesize::ByteSize;
 use hoist::host::{Ending, EngineFlags, Finish, OptimizerFlags, Program, World};
+use hoist::{Cache, Compiler, Options};
 
 use super::guest::Guest;
 use super::input::Input;
@@ -21,6 +25,15 @@ pub struct Run {
     /// Also print the optimizer's summary and the fuel spent, on standard error
     #[arg(short, long)]
     verbose: bool,
+    /// Keep compiled code here [default: $HOIST_CACHE, or `hoist` in the user's folder for caches]
+    #[arg(long, value_name = "DIR", conflicts_with = "stock")]
+    cache: Option<PathBuf>,
+    /// The most that the cache may hold, as in 500MB
+    #[arg(long, value_name = "SIZE", default_value = "1GiB")]
+    cache_size: ByteSize,
+    /// Neither read nor write the cache
+    #[arg(long, conflicts_with_all = ["cache", "cache_size"])]
+    no_cache: bool,
     #[command(flatten)]
     guest: Guest,
     #[command(flatten)]
@@ -36,7 +49,12 @@ impl Run {
             let program = if self.stock {
                 Program::stock(host.engine(), wasm)?
             } else {
-                let compile = |options: &_| Program::hoisted(host.engine(), wasm, options);
+                let mut compiler = Compiler::new(host.engine());
+                if let Some(cache) = self.open_cache()? {
+                    compiler = compiler.with_cache(cache);
+                }
+                let compile =
+                    |it: &Options| Program::compiled(&compiler.with_options(it.clone()), wasm);
                 let (program, report) = super::progress::show(wasm, &options, compile)?;
                 if self.verbose {
                     summary::print(&report)
@@ -54,6 +72,27 @@ impl Run {
         }
         conclude(finish)
     }
+
+    /// Only a folder that the command line names has to work.
+    fn open_cache(&self) -> Result<Option<Cache>> {
+        let folder = self.cache.clone().or_else(default_cache).filter(|_| !self.no_cache);
+        let Some(folder) = folder else { return Ok(None) };
+        let cache = Cache::open(&folder, self.cache_size.as_u64());
+        match cache.with_context(|| format!("cannot use the cache in {}", folder.display())) {
+            Err(error) if self.cache.is_none() => {
+                eprintln!("notice: {error:#}");
+                Ok(None)
+            }
+            cache => cache.map(Some),
+        }
+    }
+}
+
+fn default_cache() -> Option<PathBuf> {
+    let named = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    let caches = named(if cfg!(windows) { "LOCALAPPDATA" } else { "XDG_CACHE_HOME" });
+    let caches = caches.or_else(|| Some(env::home_dir()?.join(".cache")));
+    named("HOIST_CACHE").or_else(|| Some(caches?.join("hoist")))
 }
 
 /// Prints how the guest has ended, and gives the status for that.

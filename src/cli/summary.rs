@@ -35,7 +35,9 @@ fn counts(report: &Report) -> String {
     let Report { rewritten, unchanged, declined, removed, .. } = report;
     let mut line =
         format!("functions: {rewritten} rewritten, {unchanged} unchanged, {declined} declined");
-    if *declined > 0 {
+    if report.is_cached {
+        line += " (from the cache)";
+    } else if *declined > 0 {
         let reason = |(why, count): (&Declined, usize)| format!("{count}: {why}");
         let reasons: Vec<_> = report.reasons_declined().into_iter().map(reason).collect();
         line += &format!(" ({})", reasons.join("; "));

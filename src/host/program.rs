@@ -4,7 +4,7 @@ use anyhow::{Result, bail};
 use wasmtime::component::Component;
 use wasmtime::{Engine, Module, Precompiled};
 
-use crate::{Options, Profiler, Report};
+use crate::{Compiler, Options, Profiler, Report};
 
 /// A module or a component that is ready to run.
 #[derive(Clone)]
@@ -23,9 +23,13 @@ impl Program {
 
     /// Compiles `input`, binary or text, with hoist's native back end.
     pub fn hoisted(engine: &Engine, input: &[u8], options: &Options) -> Result<(Program, Report)> {
-        let output = crate::precompile(engine, input, options)?;
-        // SAFETY: hoist has just made the artifact for this engine.
-        Ok((unsafe { Program::load(engine, &output.bytes) }?, output.report))
+        Program::compiled(&Compiler::new(engine).with_options(options.clone()), input)
+    }
+
+    pub fn compiled(compiler: &Compiler, input: &[u8]) -> Result<(Program, Report)> {
+        let output = compiler.precompile(input)?;
+        // SAFETY: hoist has made the artifact for this engine, just now or for the cache.
+        Ok((unsafe { Program::load(compiler.engine(), &output.bytes) }?, output.report))
     }
 
     /// The code that counts for `profiler`.

@@ -8,7 +8,7 @@ pub(crate) use drafts::new_body;
 
 use crate::backend::wasm::container::Container;
 use crate::ir::ModuleInfo;
-use crate::{Options, Output, to_binary};
+use crate::{Error, Options, Output, to_binary};
 use anyhow::Result;
 use drafts::Studio;
 
@@ -18,7 +18,12 @@ use drafts::Studio;
 ///
 /// If the input is not valid or is a relocatable object file, if the output cannot be made as small
 /// as [`Options::max_size`] asks, and on an internal error under [`Options::strict`].
-pub fn optimize(input: &[u8], options: &Options) -> Result<Output> {
+pub fn optimize(input: &[u8], options: &Options) -> Result<Output, Error> {
+    let outcome = options.account(input, |options| rewrite(input, options));
+    outcome.map_err(|error| Error::sort(error, input, wasmparser::WasmFeatures::all()))
+}
+
+fn rewrite(input: &[u8], options: &Options) -> Result<Output> {
     let wasm = to_binary(input)?;
     options.suit(&wasm)?;
     let mut container = Container::read(&wasm)?.heeding(options)?;

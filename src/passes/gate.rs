@@ -22,6 +22,8 @@ pub struct Gate {
     /// Set by the clean-up that takes empty blocks out, and with them the canonical form of loops.
     pub has_lost_form: bool,
     pub purse: Purse,
+    /// The work of the passes so far.
+    pub work: u64,
     allowed_steps: u32,
     records: bool,
     eager: bool,
@@ -43,6 +45,7 @@ impl Gate {
             grew_for_speed: false,
             has_lost_form: false,
             purse: Purse::new(target),
+            work: 0,
             allowed_steps: options.limit.map_or(u32::MAX, allowed),
             records: options.remarks,
             eager: options.eager,

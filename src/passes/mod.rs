@@ -39,6 +39,12 @@ pub struct Context<'a> {
 }
 
 impl Context<'_> {
+    /// Counts the work of so many `passes` over `func`, and stops if the call cannot go on.
+    pub(crate) fn pay(&mut self, func: &Function, passes: u64) -> Outcome {
+        self.gate.work += passes * crate::work::of_pass(func);
+        self.options.afford(self.gate.work).map_err(|_| Declined::Budget("the work of the call"))
+    }
+
     /// Lets one pass do the work of the pass `name`, unless that is switched off.
     fn step<T: Default>(&mut self, name: &'static str, work: impl FnOnce(&mut Self) -> T) -> T {
         let outer = std::mem::replace(&mut self.gate.pass, name);

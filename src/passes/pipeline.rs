@@ -183,6 +183,7 @@ pub fn pass_names() -> Vec<&'static str> {
 pub fn run_pipeline(func: &mut Function, cx: &mut Context, options: &Options) -> Outcome {
     let step = |func: &mut Function, cx: &mut Context, name, run: Run| {
         cx.gate.pass = name;
+        cx.pay(func, 1)?;
         run(func, cx)?;
         cx.gate.observe(name, func);
         check(options, name, || verify(func, cx.module))

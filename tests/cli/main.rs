@@ -88,6 +88,7 @@ impl Folder {
         let mut command = Command::new(env!("CARGO_BIN_EXE_hoist"));
         command
             .args(line.replace("STRICT", "--strict --verify").split_whitespace())
+            .env("HOIST_CACHE", self.path(".cache"))
             .current_dir(&self.0);
         command
     }
@@ -176,7 +177,8 @@ fn bad_input_gets_one_message_and_leaves_the_output_alone() {
             }
         }
         assert_eq!(folder.read("out"), b"precious");
-        assert_eq!(fs::read_dir(&folder.0).unwrap().count(), 2);
+        let files = fs::read_dir(&folder.0).unwrap().flatten();
+        assert_eq!(files.filter(|file| file.file_name() != ".cache").count(), 2);
     }
 }
 

@@ -64,7 +64,7 @@ fn count_mutants(
 ) -> (usize, usize) {
     let loader = Loader::of_engine(engine).unwrap().unwrap();
     let (wasm, mut all) = (wat::parse_str(format!("(module {fields})")).unwrap(), Vec::new());
-    build(&loader, &wasm, &mut |env, bodies| {
+    build(&loader, &|| Ok(()), &wasm, &mut |env, bodies| {
         let (module, target) = (ModuleInfo::read(&wasm)?, env.target(None));
         let job = Job {
             module: &module,

@@ -19,7 +19,7 @@ const CUSTOM: &str = r#"(@custom "dylink.0" (before first) "")
     (@custom "last" "")"#;
 
 fn improve(input: impl AsRef<[u8]>) -> anyhow::Result<hoist::Output> {
-    hoist::optimize(input.as_ref(), &options(Rewrite::Improved))
+    Ok(hoist::optimize(input.as_ref(), &options(Rewrite::Improved))?)
 }
 
 fn refusal(input: impl AsRef<[u8]>) -> String {

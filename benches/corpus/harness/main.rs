@@ -5,6 +5,7 @@ mod compile;
 mod contest;
 mod corpus;
 mod interpreter;
+mod library;
 mod metered;
 mod node;
 mod peers;
@@ -37,6 +38,7 @@ use speed::Column;
 ///   engines     speed-up of the output of `opt` on Wasmtime and V8, and its time beside wasm-opt's
 ///   wasmi       speed-up of the output of `opt` under an interpreter
 ///   meter       the counts and the overhead of `opt --meter` on three engines
+///   library     the time to a ready module, with and without the cache, and the work counted
 ///   profiled    speed-up with and without a profile from another input, and the cost of counting
 ///   worth       the cost of the output without each pass, over its cost with all
 ///   verify      expected outputs through both back ends, and the functions declined
@@ -94,6 +96,7 @@ enum Mode {
     Engines,
     Wasmi,
     Meter,
+    Library,
     Profiled,
     Worth,
     Verify,
@@ -161,7 +164,9 @@ fn measure(flags: &Flags) -> Result<()> {
         Mode::Node => &[Suite::Js],
         _ if !flags.suites.is_empty() => &flags.suites[..],
         _ if !names.is_empty() => Suite::value_variants(),
-        Mode::Speed | Mode::Fuel | Mode::Meter => &[Suite::Kernels, Suite::Programs],
+        Mode::Speed | Mode::Fuel | Mode::Meter | Mode::Library => {
+            &[Suite::Kernels, Suite::Programs]
+        }
         Mode::Peers | Mode::Wasmi | Mode::Worth => &[Suite::Kernels],
         Mode::Rivals => &[Suite::Dispatch],
         Mode::Boundary | Mode::Engines | Mode::Profiled | Mode::RoundTrip => &[Suite::Programs],
@@ -178,6 +183,7 @@ fn measure(flags: &Flags) -> Result<()> {
         Mode::Engines => shipping::print_speed,
         Mode::Wasmi => interpreter::print_table,
         Mode::Meter => metered::print_table,
+        Mode::Library => library::print_table,
         Mode::Profiled => profiled::print_table,
         Mode::Worth => worth::print_table,
         Mode::Node => node::print_table,

@@ -26,16 +26,21 @@ pub enum Supply {
 /// Wasmtime's compiler takes those that have nothing.
 pub type Compile<'a> = dyn FnMut(&Environment, &[FunctionBody]) -> Result<Vec<Option<Supply>>> + 'a;
 
+/// Asked before each function that Wasmtime compiles. An error ends the build.
+pub type GoOn<'a> = &'a (dyn Fn() -> Result<()> + Sync);
+
 /// Validates and compiles the binary `wasm`.
-pub fn build(loader: &Loader, wasm: &[u8], compile: &mut Compile) -> Result<Vec<u8>> {
+pub fn build(loader: &Loader, go_on: GoOn, wasm: &[u8], compile: &mut Compile) -> Result<Vec<u8>> {
+    let image = Image::new(loader, go_on);
     if Parser::is_component(wasm) {
-        build_component(loader, wasm, compile)
+        build_component(image, wasm, compile)
     } else {
-        build_module(loader, wasm, compile)
+        build_module(image, wasm, compile)
     }
 }
 
-fn build_module(loader: &Loader, wasm: &[u8], compile: &mut Compile) -> Result<Vec<u8>> {
+fn build_module(mut image: Image, wasm: &[u8], compile: &mut Compile) -> Result<Vec<u8>> {
+    let loader = image.loader;
     let mut validator = Validator::new_with_features(loader.features);
     let mut types = ModuleTypesBuilder::new(&validator);
     let mut parser = Parser::new(0);
@@ -46,15 +51,14 @@ fn build_module(loader: &Loader, wasm: &[u8], compile: &mut Compile) -> Result<V
             .translate(parser, wasm)?;
     settle_initializers(loader, &mut translation, &mut types);
 
-    let mut image = Image::new(loader);
     add_module(&mut image, &mut translation, &types, Some(compile))?;
     let (mut object, table, modules) = image.link(ObjectKind::Module, &types, [translation])?;
     object.serialize_info(&(&modules[only], table, types.finish()));
     Ok(Vec::finish_object(object, &())?)
 }
 
-fn build_component(loader: &Loader, wasm: &[u8], compile: &mut Compile) -> Result<Vec<u8>> {
-    let adapters = ScopeVec::new();
+fn build_component(mut image: Image, wasm: &[u8], compile: &mut Compile) -> Result<Vec<u8>> {
+    let (loader, adapters) = (image.loader, ScopeVec::new());
     let mut validator = Validator::new_with_features(loader.features);
     let mut types = ComponentTypesBuilder::new(&validator);
     let (component, mut translations) =
@@ -63,7 +67,7 @@ fn build_component(loader: &Loader, wasm: &[u8], compile: &mut Compile) -> Resul
         settle_initializers(loader, translation, types.module_types_builder_mut());
     }
 
-    let (mut image, core_types) = (Image::new(loader), types.module_types_builder());
+    let core_types = types.module_types_builder();
     for translation in translations.values_mut() {
         // Wasmtime writes the adapter modules itself, and expands their imports in line.
         let is_input = wasm.as_ptr_range().contains(&translation.wasm.as_ptr());

@@ -1,5 +1,6 @@
 //! Collects the machine code of one artifact, and links it.
 
+use super::artifact::GoOn;
 use super::{Code, Loader, kernel, origins};
 use crate::backend::wasm::code::Body;
 use anyhow::{Context, Result};
@@ -28,6 +29,7 @@ struct Entry {
 
 pub struct Image<'a> {
     pub loader: &'a Loader,
+    go_on: GoOn<'a>,
     entries: Vec<Entry>,
 }
 
@@ -35,8 +37,8 @@ type Linked<'a> =
     (ObjectBuilder<'a>, CompiledFunctionsTable, PrimaryMap<StaticModuleIndex, CompiledModuleInfo>);
 
 impl<'a> Image<'a> {
-    pub fn new(loader: &'a Loader) -> Self {
-        Image { loader, entries: Vec::new() }
+    pub fn new(loader: &'a Loader, go_on: GoOn<'a>) -> Self {
+        Image { loader, go_on, entries: Vec::new() }
     }
 
     pub fn add_ours(
@@ -60,8 +62,9 @@ impl<'a> Image<'a> {
         translation: &ModuleTranslation,
         types: &ModuleTypesBuilder,
     ) -> Result<()> {
-        let loader = self.loader;
+        let Image { loader, go_on, .. } = *self;
         self.add_all(functions.into_par_iter().map(|(key, input, rewritten)| {
+            go_on()?;
             let (symbol, original) = (symbol(key, Some(translation)), input.body.range());
             let body = rewritten.as_ref().map_or(input.body, |new| {
                 FunctionBody::new(BinaryReader::new_features(
@@ -100,8 +103,9 @@ impl<'a> Image<'a> {
         translation: Option<&ModuleTranslation>,
         compile: impl Fn(FuncKey, &str) -> Result<CompiledFunctionBody> + Sync,
     ) -> Result<()> {
-        let loader = self.loader;
+        let Image { loader, go_on, .. } = *self;
         self.add_all(keys.into_par_iter().map(|key| {
+            go_on()?;
             let symbol = symbol(key, translation);
             let code = compile(key, &symbol)?;
             finish(loader, key, symbol, code, None)
@@ -139,7 +143,7 @@ impl<'a> Image<'a> {
         translations: impl IntoIterator<Item = ModuleTranslation<'w>>,
     ) -> Result<Linked<'a>> {
         self.add_exits(types)?;
-        let Image { loader, mut entries } = self;
+        let Image { loader, mut entries, .. } = self;
         let mut object = loader.stock.object(kind)?;
         for (name, bytes) in &loader.fixed_sections {
             let segment = object.segment_name(object::write::StandardSegment::Data).to_vec();

@@ -33,8 +33,6 @@ fn sandbox(minimum: u64) -> Target {
     };
     Target {
         fuel: Some(FuelCosts { operator: Arc::new(|_| 1), per_unit: Arc::new(|_| 1) }),
-        epochs: false,
-        vectors: None,
         machine: Some(Machine { signals: true, spectre: true, memories: vec![layout; 2] }),
         ..Target::default()
     }
