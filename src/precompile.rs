@@ -96,7 +96,8 @@ fn compile_module(
     let mut program = Program::read(env.translation.wasm, &module, options)?;
     program.guide.follow(options.profile.as_ref(), module_number);
     let job = Job { module: &module, program: &program, module_number, target: &target, options };
-    let portable = Job { target: &Target { price: Price::FOR_SPEED, ..Target::default() }, ..job };
+    let portable =
+        Job { target: &Target { price: Price::for_speed(usize::MAX), ..Target::default() }, ..job };
     // The engine would bill a new body for its own operators, and run the host at its own loops.
     let is_metered = target.fuel.is_some() || target.epochs;
     let container = LazyLock::new(|| Container::read(env.translation.wasm).ok());

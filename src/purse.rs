@@ -24,10 +24,15 @@ impl Price {
     /// Nothing that adds bytes is done.
     pub const PROHIBITIVE: Price = Price(f32::INFINITY);
 
-    /// The least that is asked however much room there is. Under the second, code that a profile
-    /// shows to be cold stays small.
-    pub const FOR_SPEED: Price = Price(0.1);
+    /// The least that is asked however much room there is, so that code which a profile shows to be
+    /// cold stays small.
     pub const FOR_FUEL: Price = Price(1e-4);
+
+    /// The same for speed, in a module with this many bytes of code. In a small one they are cheap.
+    pub fn for_speed(bytes: usize) -> Price {
+        const LARGE: usize = 128 << 10;
+        Price(0.25 * bytes.min(LARGE) as f32 / LARGE as f32)
+    }
 
     pub fn at_least(self, least: Price) -> Price {
         Price(self.0.max(least.0))

@@ -6,7 +6,9 @@
 ;; call: skip 0 3 100
 ;; call: skip 0 7 -5
 ;; expect: default skip counters does computed 2 counters from others, and counted to zero
+;; options: --skip-passes stretch
 ;; expect: wasm skip counters does counted to zero
+;; options:
   (func $skip (export "skip") (param $at i32) (param $i i32) (param $end i32) (result i32)
     (local $bytes i32)
     (loop $next

@@ -26,7 +26,7 @@
     (local.get $hash))
 
 ;; call: lengths 50
-;; expect: wasm lengths repeat does with every test
+;; expect: wasm lengths stretch does one step of the counters
   (func $lengths (export "lengths") (param $n i32) (result i32) (local $at i32) (local $total i32)
     (loop $lists
       (local.set $at (i32.and (local.get $n) (i32.const 12)))
@@ -39,7 +39,7 @@
 ;; call: cross_out 20 1000
 ;; call: cross_out 3 70000
 ;;   traps: MemoryOutOfBounds
-;; expect: wasm cross_out version does unrolled 4 times
+;; expect: wasm cross_out repeat does with every test
   (func $cross_out (export "cross_out") (param $step i32) (param $end i32) (local $at i32)
     (loop $steps
       (local.set $at (i32.add (local.get $step) (i32.const 100)))

@@ -32,7 +32,7 @@ impl Bench {
     pub fn execute(self) -> Result<()> {
         let (host, invocation) = (self.engine.host()?, self.guest.invocation());
         let input = Input::read(self.guest.path())?;
-        let options = self.optimizer.options()?;
+        let options = self.optimizer.native_options()?;
         let ((hoisted, report), hoist_compile) = timed(|| {
             input.optimize(&options, |wasm, options| Program::hoisted(host.engine(), wasm, options))
         })?;

@@ -31,7 +31,7 @@ impl Compile {
     pub fn execute(self) -> Result<()> {
         let (started, input) = (Instant::now(), Input::read(&self.input)?);
         self.output.check(true).and_then(|()| self.output.check_spares(&input))?;
-        let output = self.loader.precompile(&input, &self.optimizer.options()?)?;
+        let output = self.loader.precompile(&input, &self.optimizer.native_options()?)?;
         self.output.write(&output.bytes)?;
         self.summary.print(&input, &output, started);
         Ok(())

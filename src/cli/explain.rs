@@ -59,10 +59,11 @@ impl Explain {
             page.check(false).and_then(|()| page.check_spares(&input))?;
             options.stages = explanation.worth_staging();
         }
-        let output = match self.wasm {
-            true => input.optimize(&options, hoist::optimize)?,
-            false => self.loader.precompile(&input, &options)?,
-        };
+        let output =
+            match self.wasm || options.goal != hoist::Goal::Speed || options.max_size.is_some() {
+                true => input.optimize(&options, hoist::optimize)?,
+                false => self.loader.precompile(&input, &options)?,
+            };
         let map = source_map::named_by(&input);
         explanation.fill(input.bytes(), map.as_ref(), &output.report)?;
 

@@ -44,7 +44,7 @@ pub struct Run {
 
 impl Run {
     pub fn execute(self) -> Result<ExitCode> {
-        let (host, options) = (self.engine.host()?, self.optimizer.options()?);
+        let (host, options) = (self.engine.host()?, self.optimizer.native_options()?);
         let outcome = Input::read(self.guest.path())?.with(|wasm| {
             let program = if self.stock {
                 Program::stock(host.engine(), wasm)?

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use wasmtime_cli_flags::CommonOptions;
 
@@ -101,6 +101,16 @@ const DECLARATIONS: &str = "Declarations, which give wrong results if they are f
 impl OptimizerFlags {
     /// The ids of the arguments, for one that conflicts with them all.
     pub const IDS: [&str; 3] = ["PassFlags", "declare", "Declarations"];
+
+    /// As [`options`](Self::options), for a command that makes only machine code.
+    pub fn native_options(&self) -> Result<Options> {
+        let PassFlags { goal, costs, max_size, .. } = &self.passes;
+        ensure!(
+            *goal == Goal::Speed && costs.is_none() && max_size.is_none(),
+            "--for, --costs and --max-size are about Wasm output, which `hoist opt` makes"
+        );
+        self.options()
+    }
 
     /// Reads the profiles.
     pub fn options(&self) -> Result<Options> {

@@ -95,6 +95,8 @@ const PIPELINE: &[(&str, Run, When, Form)] = &[
     ("flow",      flow::run,        Looping,  Any),
     ("peel",      peel::run,        Looping,  Any),
     ("partial",   partial::run,     Looping,  Any),
+    ("stretch",   stretch::run,     PortableLooping, CanonicalLoops),
+    ("flow",      flow::run,        PortableLooping, Any),
     ("counters",  version::counters::run, Looping, Any),
     ("repeat",    repeat::run,      Looping,  Any),
     ("simplify",  simplify::run,    Looping,  Any),
@@ -102,8 +104,6 @@ const PIPELINE: &[(&str, Run, When, Form)] = &[
     ("sink",      sink::run,        Looping,  Any),
     ("flow",      flow::run,        Looping,  Any),
 
-    ("stretch",   stretch::run,     PortableLooping, CanonicalLoops),
-    ("flow",      flow::run,        PortableLooping, Any),
     ("bulk",      bulk::run,        Frugal,   Any),
     ("params",    params::run,      Portable, Any),
     ("offsets",   offsets::run,     Portable, Any),
@@ -156,8 +156,10 @@ const TAKE_STACK: [&str; 10] = [
 const TAKE_BYTES: [&str; 6] = ["rotate", "unroll", "columns", "ahead", "vectorize", "version"];
 
 /// Those that do the same, and save time but no fuel.
-const ONLY_FOR_SPEED: [&str; 9] =
-    ["bind", "unions", "assume", "unswitch", "peel", "partial", "repeat", "cases", "defer"];
+const ONLY_FOR_SPEED: [&str; 10] = [
+    "bind", "unions", "assume", "unswitch", "peel", "partial", "counters", "repeat", "cases",
+    "defer",
+];
 
 fn suits_goal(name: &str, cx: &Context) -> bool {
     let (goal, is_open) = (cx.target.goal, cx.gate.purse.is_open());

@@ -10,7 +10,7 @@
 ;; options: --for fuel
 ;; expect: wasm sum stretch does one step of the counters
 ;; expect: wasm sum stretch does into an offset
-;; expect: wasm grows stretch refuses can grow a memory
+;; expect: wasm grows stretch never into an offset
 ;; expect: wasm pair offsets never into an offset
 (module
   (memory 65536)

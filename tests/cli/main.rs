@@ -2,6 +2,7 @@
 
 mod explain;
 mod files;
+mod goals;
 mod source_maps;
 
 use std::fs;

@@ -1,7 +1,6 @@
 // What clang leaves for `--for fuel` to save.
 //; options: --for fuel
 #define EXPORT __attribute__((visibility("default")))
-__attribute__((import_module("host"))) int observe(int);
 
 //; call: compare 0 2048 600
 //; call: compare 1024 0 600
@@ -24,31 +23,19 @@ EXPORT int weigh(unsigned x) { return weights[x >> 28] + weights[x & 15]; }
 // The sum is needed only after the loop's rare exit.
 //; call: find 0 700 1
 //; call: find 0 700 77
-//; expect: wasm find place does where it is used
+//; expect: wasm find sink does after its loop
 EXPORT const unsigned char *find(const unsigned char *at, unsigned n, unsigned char wanted) {
   for (; n; n--, at++)
     if (*at == wanted) return at + 1;
   return 0;
 }
 
-// As in many interpreters, clang carries both the counter and the one after it.
-//; call: interpret 0 300
-//; expect: wasm interpret params does from another
-EXPORT int interpret(const unsigned *code, int steps) {
-  static const void *const handlers[] = {&&call, &&mix, &&skip, &&mix};
-  int sum = 0;
-  unsigned word;
-#define NEXT goto *handlers[(word = *code++) & 3]
-  NEXT;
-call:
-  sum += observe(*code++ & 255);
-  if (--steps == 0) return sum;
-  NEXT;
-mix:
-  sum ^= word;
-  if (--steps == 0) return sum;
-  NEXT;
-skip:
-  code += word >> 30;
-  NEXT;
+//; call: swap 0 100
+//; call: swap 0 65500
+//;   traps: MemoryOutOfBounds
+//; expect: wasm swap bulk does spelled out
+struct row { char bytes[100]; };
+EXPORT void swap(struct row *a, struct row *b) {
+  struct row spare = *a;
+  *a = *b, *b = spare;
 }

@@ -10,22 +10,23 @@
 ;; expect: wasm weigh offsets does into an offset
 ;; call: find 0 700 1
 ;; call: find 0 700 77
-;; expect: wasm find place does where it is used
-;; call: interpret 0 300
-;; expect: wasm interpret params does from another
+;; expect: wasm find sink does after its loop
+;; call: swap 0 100
+;; call: swap 0 65500
+;;   traps: MemoryOutOfBounds
+;; expect: wasm swap bulk does spelled out
 (module $module.wasm
- (type (;0;) (func (param i32) (result i32)))
- (type (;1;) (func (param i32 i32 i32) (result i32)))
- (type (;2;) (func (param i32 i32) (result i32)))
- (import "host" "observe" (func $observe (;0;) (type 0)))
+ (type (;0;) (func (param i32 i32 i32) (result i32)))
+ (type (;1;) (func (param i32) (result i32)))
+ (type (;2;) (func (param i32 i32)))
  (memory (;0;) 1)
- (global $__stack_pointer (;0;) (mut i32) i32.const 5200)
+ (global $__stack_pointer (;0;) (mut i32) i32.const 5184)
  (export "memory" (memory 0))
  (export "compare" (func $compare))
  (export "weigh" (func $weigh))
  (export "find" (func $find))
- (export "interpret" (func $interpret))
- (func $compare (;1;) (type 1) (param i32 i32 i32) (result i32)
+ (export "swap" (func $swap))
+ (func $compare (;0;) (type 0) (param i32 i32 i32) (result i32)
   (local i32 i32)
   block ;; label = @1
    local.get 2
@@ -63,7 +64,7 @@
   end
   i32.const 0
  )
- (func $weigh (;2;) (type 0) (param i32) (result i32)
+ (func $weigh (;1;) (type 1) (param i32) (result i32)
   local.get 0
   i32.const 15
   i32.and
@@ -82,7 +83,7 @@
   i32.load
   i32.add
  )
- (func $find (;3;) (type 1) (param i32 i32 i32) (result i32)
+ (func $find (;2;) (type 0) (param i32 i32 i32) (result i32)
   block ;; label = @1
    local.get 1
    i32.eqz
@@ -112,95 +113,29 @@
   end
   i32.const 0
  )
- (func $interpret (;4;) (type 2) (param i32 i32) (result i32)
-  (local i32 i32 i32)
-  local.get 0
-  i32.const 4
+ (func $swap (;3;) (type 2) (param i32 i32)
+  (local i32)
+  global.get $__stack_pointer
+  i32.const 112
+  i32.sub
+  local.tee 2
+  i32.const 12
   i32.add
-  local.set 2
-  i32.const 0
-  local.set 3
-  loop ;; label = @1
-   block ;; label = @2
-    local.get 0
-    i32.load
-    local.tee 0
-    i32.const 3
-    i32.and
-    i32.const 2
-    i32.shl
-    i32.const 1088
-    i32.add
-    i32.load
-    local.tee 4
-    i32.const 3
-    i32.ne
-    br_if 0 (;@2;)
-    local.get 2
-    local.get 0
-    i32.const 28
-    i32.shr_u
-    i32.const 12
-    i32.and
-    i32.add
-    local.tee 0
-    i32.const 4
-    i32.add
-    local.set 2
-    br 1 (;@1;)
-   end
-   block ;; label = @2
-    block ;; label = @3
-     block ;; label = @4
-      local.get 4
-      i32.const 2
-      i32.eq
-      br_if 0 (;@4;)
-      local.get 2
-      i32.load8_u
-      call $observe
-      local.get 3
-      i32.add
-      local.set 3
-      local.get 1
-      i32.const -1
-      i32.add
-      local.tee 1
-      i32.eqz
-      br_if 2 (;@2;)
-      local.get 2
-      i32.const 4
-      i32.add
-      local.set 0
-      i32.const 8
-      local.set 4
-      br 1 (;@3;)
-     end
-     local.get 0
-     local.get 3
-     i32.xor
-     local.set 3
-     i32.const 4
-     local.set 4
-     local.get 2
-     local.set 0
-     local.get 1
-     i32.const -1
-     i32.add
-     local.tee 1
-     i32.eqz
-     br_if 1 (;@2;)
-    end
-    local.get 2
-    local.get 4
-    i32.add
-    local.set 2
-    br 1 (;@1;)
-   end
-  end
-  local.get 3
+  local.get 0
+  i32.const 100
+  memory.copy
+  local.get 0
+  local.get 1
+  i32.const 100
+  memory.copy
+  local.get 1
+  local.get 2
+  i32.const 12
+  i32.add
+  i32.const 100
+  memory.copy
  )
- (data $.rodata (;0;) (i32.const 1024) "\03\00\00\00\01\00\00\00\04\00\00\00\01\00\00\00\05\00\00\00\09\00\00\00\02\00\00\00\06\00\00\00\05\00\00\00\03\00\00\00\05\00\00\00\08\00\00\00\09\00\00\00\07\00\00\00\09\00\00\00\03\00\00\00\01\00\00\00\02\00\00\00\03\00\00\00\02\00\00\00")
+ (data $.rodata (;0;) (i32.const 1024) "\03\00\00\00\01\00\00\00\04\00\00\00\01\00\00\00\05\00\00\00\09\00\00\00\02\00\00\00\06\00\00\00\05\00\00\00\03\00\00\00\05\00\00\00\08\00\00\00\09\00\00\00\07\00\00\00\09\00\00\00\03\00\00\00")
  (@producers
   (processed-by "Debian clang" "19.1.7 (3~deb12u1)")
  )

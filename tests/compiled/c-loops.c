@@ -5,6 +5,7 @@ __attribute__((import_module("host"))) int observe(int);
 //; call: scramble 0 700
 //; call: scramble 65200 84
 //; expect: sandbox scramble version does strided and unchecked
+//; expect: wasm scramble place does where it is used
 //; expect: default scramble divide does multiplied instead of dividing
 EXPORT void scramble(unsigned *p, int n) {
   for (int i = 0; i < n; i++) p[i] = (i * 2654435761u) % 100003;

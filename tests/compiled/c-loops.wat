@@ -2,6 +2,7 @@
 ;; call: scramble 0 700
 ;; call: scramble 65200 84
 ;; expect: sandbox scramble version does strided and unchecked
+;; expect: wasm scramble place does where it is used
 ;; expect: default scramble divide does multiplied instead of dividing
 ;; call: add 4096 0 1024 101
 ;; call: add 4 0 8 64

@@ -23,6 +23,7 @@ pub unsafe fn prefix_sums(start: *mut u32, length: usize, count: usize) {
     }
 }
 
+//; expect: wasm look_up params does for a zero
 //; call: look_up 8192 200 8192 256
 //; call: look_up 8192 200 8192 100
 //;   traps: UnreachableCodeReached

@@ -6,6 +6,7 @@
 ;;   traps: MemoryOutOfBounds
 ;; expect: sandbox prefix_sums estimate does cold
 ;; expect: sandbox prefix_sums version does strided and unchecked
+;; expect: wasm look_up params does for a zero
 ;; call: look_up 8192 200 8192 256
 ;; call: look_up 8192 200 8192 100
 ;;   traps: UnreachableCodeReached

@@ -118,6 +118,18 @@ fn the_cost_table_decides_the_spelling() {
 }
 
 #[test]
+fn an_operator_that_can_make_a_nan_is_never_repeated() {
+    let input = r#"(module (memory (export "m") 1)
+        (func (export "f") (param f32 i32 i32) (local f32)
+          (local.set 3 (f32.sqrt (local.get 0)))
+          (if (local.get 1) (then (f32.store (i32.const 0) (local.get 3))))
+          (if (local.get 2) (then (f32.store (i32.const 4) (local.get 3))))))"#;
+    assert_eq!(text(input, &aiming_at(Goal::Fuel)).matches("f32.sqrt").count(), 1);
+    let integers = input.replace("f32.sqrt", "i32.popcnt").replace("f32", "i32");
+    assert_eq!(text(&integers, &aiming_at(Goal::Fuel)).matches("i32.popcnt").count(), 2);
+}
+
+#[test]
 fn a_wrong_cost_names_its_operator() {
     let mut costs = Costs::default();
     let error = |result: anyhow::Result<()>| result.unwrap_err().to_string();

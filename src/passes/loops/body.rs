@@ -91,7 +91,7 @@ impl<'a> Body<'a> {
 }
 
 /// Whether a profile shows a loop to be hot, or else it is tight and within another.
-pub fn is_busy(func: &Function, loops: &Loops, this: Loop, size: usize) -> bool {
+fn is_busy(func: &Function, loops: &Loops, this: Loop, size: usize) -> bool {
     match func.measured {
         Some(_) => func.is_hot(loops.header(this)),
         None => loops.parent(this).is_some() && size <= LARGEST_TIGHT,

@@ -67,10 +67,12 @@ pub fn fold(
             let (base, shift) = split(func, address);
             let anchors = &mut anchors[base];
             anchors.retain(|anchor| dominators.dominates(anchor.block, block));
-            let anchored = anchors.iter().find_map(|anchor| {
+            let within_reach = anchors.iter().filter_map(|anchor| {
                 let distance = u64::from(shift.wrapping_sub(anchor.shift));
                 (distance < anchor.room).then_some((anchor.address, distance))
             });
+            // The lowest is most likely to be in a local anyway.
+            let anchored = within_reach.max_by_key(|&(_, distance)| distance);
             let is_small =
                 || Ranges { func, cfg: Some(&cfg) }.of(base).max + u64::from(shift) < ADDRESSES;
             let ranged = (shift > 0 && is_small()).then_some((base, shift.into()));

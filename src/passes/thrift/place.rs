@@ -6,7 +6,7 @@
 
 use super::{count_uses, survey};
 use crate::analysis::{Cfg, Dominators, Frequencies, Loops};
-use crate::ir::{Block, Def, Flow, Function, Inst, Value, Values};
+use crate::ir::{Block, Def, Flow, Function, Inst, Value, Values, Width};
 use crate::passes::edit::{Editor, copy_inst, edges_from, split_edge};
 use crate::passes::{Context, Outcome};
 use crate::purse::{Purse, weight};
@@ -16,6 +16,8 @@ use smallvec::{SmallVec, smallvec};
 
 /// The most blocks that get a copy of one instruction.
 const MOST_PLACES: usize = 8;
+/// A gain has to be more than the rounding of frequencies.
+const MARGIN: f64 = 0.01;
 const BYTES_PER_OPERATOR: f64 = 2.0;
 /// What it takes to give an edge code of its own: `if`, `br` and `end` in the place of `br_if`.
 const EDGE_BYTES: f64 = 3.0;
@@ -73,14 +75,15 @@ pub fn run(func: &mut Function, cx: &mut Context) -> Outcome {
             let places = planner.choose(block, inst, &mut cx.gate.purse).filter(|_| {
                 cx.gate.allow(func[inst].offset, "moved a computation to where it is used")
             });
-            for &place in places.iter().flatten() {
+            let stays = places.as_ref().is_none_or(|places| places.contains(&block));
+            for &place in places.iter().flatten().filter(|&&place| place != block) {
                 planner.arrivals[place].push(inst);
-                planner.homes[func[inst].result()] = Some(place);
+                planner.homes[func[inst].result()] = Some(if stays { block } else { place });
             }
             for &place in places.as_deref().unwrap_or(&[block]) {
                 func[inst].args.iter().for_each(|&arg| planner.note(arg, place));
             }
-            places.is_none()
+            stays
         });
         staying.reverse();
         stays.push((block, staying));
@@ -175,14 +178,19 @@ impl Planner<'_> {
         }
     }
 
-    /// The blocks that should compute `inst` in the place of `home`.
+    /// The blocks that should compute `inst`, if that is not `home` alone.
     fn choose(&self, home: Block, inst: Inst, purse: &mut Purse) -> Option<Places> {
         let value = can_move(self.func, inst).then(|| self.func[inst].result())?;
         let (Users { blocks, common }, tree) = (&self.users[value], self.trees[value]);
-        let common = common.filter(|_| blocks.iter().all(|user| user.0 != home))?;
+        let (common, own_uses) =
+            ((*common)?, blocks.iter().find(|user| user.0 == home).map(|user| user.1));
+        if own_uses.is_some_and(|uses| uses > 1 || tree.fed > 0.0) {
+            return None;
+        }
         let runs = |block| self.frequencies.of(block);
         let reads: f64 = blocks.iter().map(|&(block, uses)| runs(block) * f64::from(uses)).sum();
-        let staying = runs(home) * (tree.operators + 1.0) + reads;
+        // A use at home takes the value from a `local.tee`, and so is no read.
+        let staying = runs(home) * (tree.operators + f64::from(own_uses.is_none())) + reads;
         // What it costs in `place`, whose own uses then take it from the stack.
         let cost_in = |place: Block, is_alone: bool| {
             let uses = blocks.iter().find(|user| user.0 == place).map_or(0, |user| user.1);
@@ -192,7 +200,8 @@ impl Planner<'_> {
                 _ => 0.0,
             };
             let jump = f64::from(self.is_bare_edge(place));
-            let copies = 2.0 * runs(home) * f64::from(self.outlives_local(inst, place));
+            let copies =
+                2.0 * runs(home) * f64::from(place != home && self.outlives_local(inst, place));
             runs(place) * (tree.operators + tree.fed + local + jump) + copies
         };
         let fixed = reads + runs(home) * tree.fed;
@@ -205,7 +214,12 @@ impl Planner<'_> {
             let cost = fixed + cost_in(common, blocks.len() == 1);
             options.push((cost, edge_bytes(common) + 4.0 * tree.fed, smallvec![common]));
         }
-        if (2..=MOST_PLACES).contains(&blocks.len()) && blocks.iter().all(|it| is_outside(it.0)) {
+        // Two copies of an operator on floats could give different NaNs.
+        let is_integer = Width::of(self.func.ty(value)).is_some();
+        if is_integer
+            && (2..=MOST_PLACES).contains(&blocks.len())
+            && blocks.iter().all(|it| is_outside(it.0))
+        {
             let places = SmallVec::from_iter(blocks.iter().map(|user| user.0));
             let cost = fixed + places.iter().map(|&place| cost_in(place, true)).sum::<f64>();
             let copies = (places.len() - 1) as f64 * (tree.operators + tree.fed - 1.0) - 2.0;
@@ -215,7 +229,8 @@ impl Planner<'_> {
         options.sort_by(|a, b| a.0.total_cmp(&b.0));
         let per_run = weight(self.func, runs(home)) * purse.unit() / runs(home);
         let pays = |&(cost, bytes, _): &(f64, f64, _)| {
-            cost < staying && purse.affords((staying - cost) * per_run, bytes as i64)
+            cost < staying * (1.0 - MARGIN)
+                && purse.affords((staying - cost) * per_run, bytes as i64)
         };
         options.into_iter().find(pays).map(|(.., places)| places)
     }

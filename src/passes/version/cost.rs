@@ -31,11 +31,10 @@ const RIVALS_ROUNDS: u64 = 10;
 
 /// Refuses a plan that would not pay, or else keeps its guard away from short runs of the loop.
 pub fn weigh(plan: &mut Plan, func: &Function, target: &Target) -> Result<(), &'static str> {
-    // The engine's checks stay in Wasm, so there unrolling alone has to be worth its size.
-    let is_tight = plan.is_busy && plan.unroll > 1 && plan.last_exit.is_some();
+    // The engine's checks stay in Wasm, and `stretch` unrolls there with less of a guard.
     let is_metered = || plan.polls.fuel.is_some() && !is_remainder(plan, func);
     let is_checked_here = || plan.exits.iter().any(|exit| exit.is_rare(func)) || is_metered();
-    if target.machine.is_none() && !is_tight && !is_checked_here() {
+    if target.machine.is_none() && !is_checked_here() {
         return Err("the loop has no check of its own that a fast copy would lose");
     }
     let drops_checks = plan.streams.iter().any(|stream| is_checked(func, stream));

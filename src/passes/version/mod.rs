@@ -46,7 +46,6 @@ pub mod unroll;
 mod vector;
 
 use super::edit::Editor;
-use super::loops::body::is_busy;
 use super::loops::canonical::Nests;
 use super::{Context, Outcome};
 use crate::analysis::{Cfg, Loop, Loops};
@@ -135,7 +134,6 @@ impl Site<'_> {
         if plan.only_counts(func) {
             return Err("the loop only counts, which needs no copy");
         }
-        plan.is_busy = is_busy(func, loops, this, plan.size as usize);
         plan.share_function_with(self.leaves);
         Ok(plan)
     }

@@ -54,8 +54,6 @@ pub struct Plan {
     pub is_hot: bool,
     /// Whether its function has many loops, and nothing says that this is the one that matters.
     pub is_one_of_many: bool,
-    /// Whether it is worth more code for unrolling alone.
-    pub is_busy: bool,
     /// What must hold for widened atoms to keep their steps.
     pub no_wrap: Vec<Test>,
     /// The counters that the fast copy does not need. Its exits compute them from its own.
@@ -116,7 +114,6 @@ impl Plan {
             mean_trips: None,
             is_hot: false,
             is_one_of_many: false,
-            is_busy: false,
             no_wrap: Vec::new(),
             derived: Vec::new(),
             unroll: 1,

@@ -25,7 +25,7 @@ pub fn encode(
     nodes: &[Node],
     scopes: &[Scope],
     locals: &Locals,
-    purse: &mut Purse,
+    purse: &Purse,
 ) -> Result<Body, Declined> {
     let mut block_types = FxHashMap::default();
     for results in nodes.iter().filter_map(|node| node.catch).map(|catch| result_types(func, catch))
@@ -35,7 +35,9 @@ pub fn encode(
             block_types.insert(results, ty);
         }
     }
-    let mut attempt = |nullable: &FxHashSet<u32>| {
+    let two_ways = purse.cost(Operator::BrIf) + purse.cost(Operator::Br) / 2.0;
+    let prefers_tables = purse.goal == Goal::Fuel && purse.cost(Operator::BrTable) < two_ways;
+    let attempt = |nullable: &FxHashSet<u32>| {
         let first = func[func.entry()].params.len() as u32;
         let declared = (first..).zip(&locals.declared).map(|(local, &ty)| match ty {
             Type::Ref(ty) if nullable.contains(&local) => value_type(Type::Ref(ty.nullable())),
@@ -45,7 +47,7 @@ pub fn encode(
             func,
             nodes,
             locals,
-            purse,
+            prefers_tables,
             block_types: &block_types,
             nullable,
             settings: Settings::default(),
@@ -72,21 +74,11 @@ pub fn encode(
     Ok(if nullable.is_empty() { body } else { attempt(&nullable).0 })
 }
 
-/// How a branch is written.
-#[derive(Clone, Copy, PartialEq)]
-enum Spelling {
-    Plain,
-    /// `if else br end`, which needs no `eqz`.
-    Else,
-    /// One `br_table` in the place of `br_if` and `br`.
-    Table,
-}
-
 struct Encoder<'a> {
     func: &'a Function,
     nodes: &'a [Node],
     locals: &'a Locals,
-    purse: &'a mut Purse,
+    prefers_tables: bool,
     /// For the results of each `Catch` that has several, a type's index and its parameters.
     block_types: &'a FxHashMap<Vec<Type>, (u32, &'a [Type])>,
     /// The locals that are nullable although their values are not.
@@ -231,9 +223,9 @@ impl Encoder<'_> {
             // With no edge that falls through, a back edge is the one to take in one step.
             then == next || (otherwise <= index && then > index && node.negates_freely())
         };
-        let spelling =
-            if is_if { Spelling::Plain } else { self.spell(index, negate, [then, otherwise]) };
-        let negate = negate && spelling == Spelling::Plain;
+        // With no edge that falls through, one table does for a branch and a jump.
+        let is_table = self.prefers_tables && !is_if && then != next && otherwise != next;
+        let negate = negate && !is_table;
         match code {
             [rest @ .., Step::Compare(cmp, width)] if negate => {
                 self.steps(rest);
@@ -251,41 +243,17 @@ impl Encoder<'_> {
         // It then names the branch, as it did in the input, whose line is the one to keep.
         let traps = traps.filter(|_| self.func.inlined.is_none() || node.offset == 0);
         self.blame(traps.min_by_key(|trap| trap.code.len()).unwrap_or(node).offset);
-        if spelling == Spelling::Table {
+        if is_table {
             let depths = [otherwise, then].map(|target| self.depth(target));
             self.sink().br_table([depths[0]], depths[1]);
             return;
         }
         self.hints.extend(node.hint.map(|likely| (self.bytes.len() as u32, likely != negate)));
-        if spelling == Spelling::Else {
-            let depth = self.depth(otherwise) + 1;
-            self.sink().if_(BlockType::Empty).else_().br(depth).end();
-        } else if !self.open_scope(index) {
+        if !self.open_scope(index) {
             let (taken, other) = if negate { (otherwise, then) } else { (then, otherwise) };
             let depth = self.depth(taken);
             self.sink().br_if(depth);
             self.jump(index, other);
-        }
-    }
-
-    /// For a branch that is no `if`.
-    fn spell(&mut self, index: usize, negate: bool, targets: [usize; 2]) -> Spelling {
-        const ELSE_BYTES: i64 = 3;
-        let (node, next) = (&self.nodes[index], self.fall_through(index));
-        let cost = |operator| self.purse.cost(operator);
-        let half_a_jump = cost(Operator::Br) / 2.0;
-        if self.purse.goal != Goal::Fuel {
-            Spelling::Plain
-        } else if !targets.contains(&next) {
-            let saves = cost(Operator::BrTable) < cost(Operator::BrIf) + half_a_jump;
-            if saves { Spelling::Table } else { Spelling::Plain }
-        } else {
-            let plain = cost(Operator::I32Eqz) + cost(Operator::BrIf);
-            let fuel = plain - cost(Operator::If) - cost(Operator::Else) - half_a_jump;
-            let saves = negate
-                && !node.negates_freely()
-                && self.purse.affords(node.weight * fuel, ELSE_BYTES);
-            if saves { Spelling::Else } else { Spelling::Plain }
         }
     }
 

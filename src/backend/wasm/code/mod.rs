@@ -78,6 +78,9 @@ pub fn emit(mut func: Function, module: &ModuleInfo, purse: &mut Purse) -> Resul
     tables::tabulate(&func, &mut nodes, purse);
     purse.work = nodes.iter().map(|node| node.weight * node.code.len() as f64).sum();
     let mut scopes = scopes::nest(&nodes);
+    if purse.goal == Goal::Fuel && tables::spare_negations(&mut nodes, &scopes, purse) {
+        scopes = scopes::nest(&nodes);
+    }
     residents::settle(&func, &uses, &locals, &mut nodes, &mut scopes);
     let body = encode::encode(&func, module, &nodes, &scopes, &locals, purse)?;
     if body.bytes.len() > MAX_BODY_BYTES {

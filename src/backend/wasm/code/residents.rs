@@ -16,6 +16,8 @@ use std::ops::Range;
 
 /// How many sets are remembered.
 const MOST_CANDIDATES: usize = 12;
+/// The reads of a node at which more scopes open are left alone, which keeps the time linear.
+const MOST_OPENINGS: usize = 256;
 
 /// A node, and a step in its code.
 type Point = (usize, usize);
@@ -156,7 +158,7 @@ impl Walk<'_> {
         let local = self.locals.index(read);
         let place = self.candidates.iter().rposition(|candidate| candidate.local == local)?;
         let set = self.candidates[place].set;
-        if place < from || !self.make_way(set, get.0, own, leave) {
+        if place < from || own.len() > MOST_OPENINGS || !self.make_way(set, get.0, own, leave) {
             return None;
         }
         let setter = &self.nodes[set.0];

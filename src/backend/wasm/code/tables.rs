@@ -5,6 +5,7 @@
 
 use super::constants::encoded_size;
 use super::flat::{Exit, Node};
+use super::scopes::{Kind as ScopeKind, Scope};
 use super::trees::Step;
 use crate::Goal;
 use crate::analysis::Ranges;
@@ -24,6 +25,26 @@ pub fn tabulate(func: &Function, nodes: &mut [Node], purse: &mut Purse) {
     for node in nodes {
         while absorb_last_operator(ranges, node, purse).is_some() {}
     }
+}
+
+/// Gives a table to each branch that `scopes` leave in need of an `eqz`, and says whether any got one.
+pub fn spare_negations(nodes: &mut [Node], scopes: &[Scope], purse: &mut Purse) -> bool {
+    let mut is_if = vec![false; nodes.len()];
+    scopes
+        .iter()
+        .for_each(|scope| is_if[scope.start] |= matches!(scope.kind, ScopeKind::If { .. }));
+    let fuel = purse.cost(Kind::I32Eqz) + purse.cost(Kind::BrIf) - purse.cost(Kind::BrTable);
+    let mut has_changed = false;
+    for (index, node) in nodes.iter_mut().enumerate() {
+        if let Exit::Branch([then, otherwise]) = node.exit
+            && then == index + 1
+            && !(is_if[index] || node.negates_freely())
+            && purse.affords(node.weight * fuel, TABLE_BYTES - 1)
+        {
+            (node.exit, has_changed) = (Exit::Table(vec![otherwise, then]), true);
+        }
+    }
+    has_changed
 }
 
 fn absorb_last_operator(ranges: Ranges, node: &mut Node, purse: &mut Purse) -> Option<()> {

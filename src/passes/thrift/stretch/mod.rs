@@ -3,7 +3,7 @@
 //! Needs canonical loops. Each body keeps its exits. In it, a value that steps by a constant becomes
 //! its value in the first body plus a constant, which is exact in wrapping arithmetic. Those constants
 //! go into [offsets](super::offsets), for which a page at the top of the address space has to be
-//! outside the memory. Unless the memory's type says so, that is tested before the loop, which
+//! outside the memory. Unless the memory's type says so, that is tested before a loop that
 //! cannot grow it, and the original loop is kept for a memory of all 4 GiB.
 
 mod strides;
@@ -12,7 +12,7 @@ use super::offsets::{self, declared_slack};
 use super::survey;
 use crate::Goal;
 use crate::analysis::{Cfg, EdgeId};
-use crate::ir::{Block, Builder, Cmp, Function, Op, State, Terminator, Type};
+use crate::ir::{Block, Builder, Cmp, Flow, Function, Op, State, Terminator, Type, Weight};
 use crate::passes::cleanup::{self, dead_code, flow};
 use crate::passes::edit::{Editor, Replica};
 use crate::passes::loops::body::Body;
@@ -21,6 +21,7 @@ use crate::passes::{Context, Outcome};
 use crate::purse::weight;
 use rustc_hash::FxHashMap;
 use strides::Strides;
+use wasmparser::MemoryType;
 
 const PAGE: u64 = 1 << 16;
 const ALL_PAGES: u64 = 1 << 16;
@@ -43,11 +44,23 @@ pub fn run(func: &mut Function, cx: &mut Context) -> Outcome {
         let (header, offset) = (body.header(), func[body.header()].offset);
         let mut ops =
             body.blocks.iter().flat_map(|&block| &func[block].insts).map(|&it| func[it].op);
-        if body.writes.overlaps(State::SHAPE) || ops.any(|op| op == Op::FuelCheck) {
-            cx.gate.refuse(offset, "the loop can grow a memory or run the host");
+        let catches = body.blocks.iter().any(|&block| func[block].terminator.flow == Flow::Catch);
+        if catches || ops.any(|op| op == Op::FuelCheck) {
+            cx.gate.refuse(offset, "the loop catches exceptions or checks fuel");
             continue;
         }
-        let strides = Strides::new(func, &cfg, &body, cx.module);
+        // A guard says nothing about a memory that has grown since.
+        let has_slack = |memory: &MemoryType| {
+            declared_slack(memory) >= PAGE
+                || !(body.writes.overlaps(State::SHAPE)
+                    || memory.shared
+                    || memory.page_size_log2.is_some())
+        };
+        let folds = |memory: u32| {
+            Some(&cx.module.memories[memory as usize])
+                .is_some_and(|it| !it.memory64 && has_slack(it))
+        };
+        let strides = Strides::new(func, &cfg, &body, folds);
         let guarded =
             strides.memory().filter(|&it| declared_slack(&cx.module.memories[it as usize]) < PAGE);
         let trips = strides.known_trips().or(func.mean_trips(header));
@@ -94,13 +107,11 @@ fn choose(cx: &mut Context, body: &Body, worth: impl Fn(usize) -> (f64, f64)) ->
     if cx.options.eager && cx.gate.purse.is_open() {
         return Some(if body.size <= LARGEST_ROUND / 16 { 4 } else { 2 });
     }
-    if cx.target.goal == Goal::Speed && !body.is_busy {
+    // Beside a call, the steps take no time.
+    if cx.target.goal == Goal::Speed && body.has_calls {
         return None;
     }
-    let most = if cx.target.goal == Goal::Speed { 4 } else { 8 };
-    let options = [1, 2, 4, 8]
-        .into_iter()
-        .filter(|&n| n == 1 || (n <= most && n * body.size <= LARGEST_ROUND));
+    let options = [1, 2, 4, 8].into_iter().filter(|&n| n == 1 || n * body.size <= LARGEST_ROUND);
     let mut options = Vec::from_iter(options.map(|bodies| (bodies, worth(bodies))));
     // Each offer is the step that gains most for its bytes, so their prices fall.
     let (mut chosen, mut is_afforded, mut so_far) = (None, true, (0.0, 0.0));
@@ -136,13 +147,14 @@ fn unroll(
     }
     let (slow, mut fast) = (func[entry].clone(), func[entry].clone());
     fast.to = copies[0].block(header);
+    func[fast.to].settled = true;
     func[fast.to].trips = func[header].trips.div_ceil(bodies as u32);
     func[entry.from].terminator = match guarded {
         Some(memory) => {
             body.blocks.iter().for_each(|&block| func[block].cold = true);
             let mut b = Builder::new(func, entry.from);
             let pages = b.value(Op::MemorySize(memory), &[], Type::I32);
-            let unknown = crate::ir::Weight::UNKNOWN;
+            let unknown = Weight::UNKNOWN;
             Terminator::branch(
                 b.compare_imm(Cmp::Ne, pages, ALL_PAGES),
                 fast.weighing(unknown),

@@ -1,8 +1,8 @@
 //! The values of a loop that step by constants: what they cost, and their form after unrolling.
 
 use super::PAGE;
-use crate::analysis::{Cfg, Induction, Linear};
-use crate::ir::{Block, Cmp, Def, Function, Inst, IntOp, ModuleInfo, Op, Value, Width};
+use crate::analysis::{Atom, Cfg, Induction, Linear};
+use crate::ir::{Block, Cmp, Def, Function, Inst, IntOp, Op, Value, Width};
 use crate::passes::edit::Replica;
 use crate::passes::loops::body::Body;
 use crate::passes::loops::spine;
@@ -45,7 +45,8 @@ pub struct Strides {
 }
 
 impl Strides {
-    pub fn new(func: &Function, cfg: &Cfg, body: &Body, module: &ModuleInfo) -> Strides {
+    /// `folds` says in which memories addresses can become offsets.
+    pub fn new(func: &Function, cfg: &Cfg, body: &Body, folds: impl Fn(u32) -> bool) -> Strides {
         let induction = Induction::new(func, cfg, body.blocks, &[]);
         let spine = spine(func, body.blocks);
         let mut this = Strides::default();
@@ -56,7 +57,7 @@ impl Strides {
                 let sum = induction.sum(func, value);
                 // An extension steps only until its operand wraps.
                 let is_exact = |&(atom, _): &(Value, u64)| {
-                    !matches!(induction.atom(atom), crate::analysis::Atom::Widened { .. })
+                    !matches!(induction.atom(atom), Atom::Widened { .. })
                 };
                 let step = induction.step(&sum).and_then(|step| step.as_signed());
                 let Some(step) = step.filter(|&step| step != 0 && sum.terms.iter().all(is_exact))
@@ -74,7 +75,7 @@ impl Strides {
             }
         }
         this.find_tests(func, cfg, body);
-        this.count(func, body, module, &induction, &spine);
+        this.count(func, body, folds, &induction, &spine);
         this
     }
 
@@ -110,7 +111,7 @@ impl Strides {
         &mut self,
         func: &Function,
         body: &Body,
-        module: &ModuleInfo,
+        folds: impl Fn(u32) -> bool,
         induction: &Induction,
         spine: &[Block],
     ) {
@@ -123,8 +124,7 @@ impl Strides {
                 data.args.iter().for_each(|&arg| *uses.entry(arg).or_default() += 1);
                 let mut operands = &data.args[..];
                 if let Op::Access(access) = data.op
-                    && let ty = module.memories[access.memory as usize]
-                    && !(ty.memory64 || ty.shared || ty.page_size_log2.is_some())
+                    && folds(access.memory)
                     && self.memory.is_none_or(|memory| memory == access.memory)
                 {
                     let Linear { terms, constant, .. } = induction.sum(func, operands[0]);

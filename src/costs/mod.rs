@@ -1,5 +1,8 @@
 //! What an engine bills for each operator.
 
+#[cfg(feature = "cli")]
+mod file;
+
 use crate::target::FuelCosts;
 use anyhow::{Result, bail, ensure};
 use std::sync::Arc;
@@ -29,7 +32,7 @@ wasmparser::for_each_operator!(define_kinds);
 /// `block`, `loop`, `else`, `end`, `return` and `unreachable`; and 1 more for each byte or element
 /// of a bulk operator, but nothing for a page of `memory.grow`.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[cfg_attr(feature = "cli", derive(serde::Deserialize), serde(try_from = "File"))]
+#[cfg_attr(feature = "cli", derive(serde::Deserialize), serde(try_from = "file::File"))]
 pub struct Costs {
     fixed: Arc<[u32]>,
     per_unit: Arc<[u8]>,
@@ -128,29 +131,5 @@ impl Kind {
                 | ArrayCopy | ArrayFill | ArrayNew | ArrayNewDefault
                 | ArrayNewData | ArrayNewElem | ArrayInitData | ArrayInitElem
         )
-    }
-}
-
-/// The contents of the file that `--costs` names.
-#[cfg(feature = "cli")]
-#[derive(Default, serde::Deserialize)]
-#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
-struct File {
-    default: Option<u32>,
-    operators: std::collections::BTreeMap<String, u32>,
-    per_unit: std::collections::BTreeMap<String, u8>,
-}
-
-#[cfg(feature = "cli")]
-impl TryFrom<File> for Costs {
-    type Error = anyhow::Error;
-
-    fn try_from(file: File) -> Result<Costs> {
-        let default = file.default.unwrap_or(1);
-        ensure!(default <= Costs::MOST, "the default cost is over {}", Costs::MOST);
-        let mut costs = Costs::uniform(default);
-        file.operators.iter().try_for_each(|(name, &cost)| costs.set(name, cost))?;
-        file.per_unit.iter().try_for_each(|(name, &cost)| costs.set_per_unit(name, cost))?;
-        Ok(costs)
     }
 }
