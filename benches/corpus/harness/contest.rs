@@ -40,7 +40,11 @@ pub fn mean_times(
     })
 }
 
-fn on_one_core<T: Send>(sides: usize, work: impl Fn(usize) -> Result<T> + Sync) -> Result<Vec<T>> {
+/// Runs each side once, all at the same time.
+pub fn on_one_core<T: Send>(
+    sides: usize,
+    work: impl Fn(usize) -> Result<T> + Sync,
+) -> Result<Vec<T>> {
     let core = core_affinity::get_core_ids().and_then(|mut cores| cores.pop());
     let (core, work) = (core.context("cannot list the processor's cores")?, &work);
     thread::scope(|scope| {

@@ -17,7 +17,7 @@ use hoist::host::{Program, Setting};
 use wasm_instrument::gas_metering::{ConstantCostRules, inject, mutable_global};
 use wasm_instrument::parity_wasm::elements::{self, Instruction};
 
-use crate::contest::mean_times;
+use crate::contest::{mean_times, on_one_core};
 use crate::corpus::{Entry, SOURCES, Suite, cached_stock};
 use crate::interpreter::Interpreted;
 use crate::speed::Column;
@@ -103,12 +103,17 @@ fn race(entry: &Entry, engine: Engine, flags: &Flags) -> Result<(Vec<f64>, u64, 
         })
     };
     let sides = modules.iter().enumerate().map(prepare).collect::<Result<Vec<_>>>()?;
-    let times = mean_times(sides.len(), flags.rounds.unwrap_or(NonZeroU32::MIN), |side| {
+    let timed = |side: usize| {
         let (time, left) = sides[side]()?;
         let count = left.map(|left| AMPLE.abs_diff(left));
         ensure!(side != 2 || count == Some(fuel), "it counted {count:?}, and Wasmtime {fuel}");
         Ok(time)
-    })?;
+    };
+    let times = match (engine, flags.rounds) {
+        // One run takes seconds there.
+        (Engine::Wasmi, None) => on_one_core(sides.len(), timed)?,
+        (_, rounds) => mean_times(sides.len(), rounds.unwrap_or(NonZeroU32::MIN), timed)?,
+    };
     let mut ratios = Vec::from_iter(times[1..].iter().map(|time| time.div_duration_f64(times[0])));
     ratios.insert(2, ratios[1] / ratios[0]);
     Ok((ratios, fuel, size))
