@@ -89,13 +89,15 @@ fn measure_speed(entry: &Entry, flags: &Flags) -> Result<Vec<f64>> {
 
 fn run_in_node(entry: &Entry, module: &Path) -> Result<Duration> {
     entry.run_elsewhere(|dirs| {
-        let mut node = Command::new("node");
+        // Go makes a pipe non-blocking, and then loses output under Node.
+        let (mut node, printed) = (Command::new("node"), tempfile::NamedTempFile::new()?);
+        node.stdout(printed.reopen()?);
         node.arg(Path::new(SOURCES).join("peers/wasi.mjs")).arg(module);
         node.args(dirs.iter().map(|Dir { host, guest }| format!("{}::{guest}", host.display())));
         let output = node.arg("--").args(entry.args()).output().context("cannot run node")?;
         let complaints = String::from_utf8_lossy(&output.stderr);
         ensure!(output.status.success(), "node: {complaints}");
         let time = Duration::from_micros(complaints.lines().last().unwrap_or_default().parse()?);
-        Ok((output.stdout, time))
+        Ok((std::fs::read(&printed)?, time))
     })
 }
