@@ -161,7 +161,7 @@ fn name(engine: &Engine, input: &[u8], options: &Options) -> String {
     engine.precompile_compatibility_hash().hash(&mut key);
     engine.get_memory_guaranteed_dense_image_size().hash(&mut key);
     (format!("{options:?}"), input).hash(&mut key);
-    format!("{:x}{WHOLE}", key.0.finalize())
+    hex::encode(key.0.finalize()) + WHOLE
 }
 
 struct Key(Sha256);

@@ -20,8 +20,8 @@ entity_impl!(Variable, "var");
 struct VariableData {
     ty: Type,
     initial: Option<Value>,
-    writes: SmallVec<[(Block, Value); 2]>,
-    reads: SmallVec<[(Block, Value); 2]>,
+    writes: SmallVec<(Block, Value), 2>,
+    reads: SmallVec<(Block, Value), 2>,
 }
 
 #[derive(Default)]

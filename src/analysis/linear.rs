@@ -1,7 +1,7 @@
 //! Sums of multiples of values, in wrapping arithmetic.
 
 use crate::ir::{Value, Width};
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 /// `constant + Σ factor × value`, modulo `2^width`. That is exact whatever wraps on the way.
 ///
@@ -11,16 +11,16 @@ pub struct Linear {
     pub width: Width,
     pub constant: u64,
     /// Ordered by value. No factor is zero.
-    pub terms: SmallVec<[(Value, u64); 3]>,
+    pub terms: SmallVec<(Value, u64), 3>,
 }
 
 impl Linear {
     pub fn constant(width: Width, constant: u64) -> Linear {
-        Linear { width, constant: constant & width.mask(), terms: smallvec![] }
+        Linear { width, constant: constant & width.mask(), terms: Default::default() }
     }
 
     pub fn value(width: Width, value: Value) -> Linear {
-        Linear { width, constant: 0, terms: smallvec![(value, 1)] }
+        Linear { width, constant: 0, terms: [(value, 1)].into() }
     }
 
     /// Its value read as signed, if it has no terms.
@@ -43,7 +43,7 @@ impl Linear {
                 Err(at) => self.terms.insert(at, (value, add(0, amount))),
             }
         }
-        self.terms.retain(|&mut (_, factor)| factor != 0);
+        self.terms.retain(|&(_, factor)| factor != 0);
         self
     }
 

@@ -3,7 +3,7 @@
 use super::{Callee, Catch, Guess, Heat, Inlined, Kernel, Measured, Op, Trap, Type, Weight, Width};
 use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
 use rustc_hash::FxHashMap;
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 use std::ops::{Index, IndexMut};
 use wasmparser::RefType;
 
@@ -19,7 +19,7 @@ entity_impl!(Inst, "inst");
 pub struct Block(u32);
 entity_impl!(Block, "b");
 
-pub type Values = SmallVec<[Value; 4]>;
+pub type Values = SmallVec<Value, 4>;
 
 /// A constant. Floats are kept as bits, so that no NaN passes through the host.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -127,7 +127,7 @@ impl Eq for Edge {}
 
 impl Edge {
     pub fn new(to: Block, args: &[Value]) -> Edge {
-        Edge::with(to, Values::from_slice(args))
+        Edge::with(to, Values::from(args))
     }
 
     pub fn with(to: Block, args: Values) -> Edge {
@@ -166,24 +166,24 @@ pub enum Flow {
 pub struct Terminator {
     pub flow: Flow,
     pub args: Values,
-    pub edges: SmallVec<[Edge; 2]>,
+    pub edges: SmallVec<Edge, 2>,
     /// As [`InstData::offset`].
     pub offset: u32,
 }
 
 impl Terminator {
     pub fn jump(edge: Edge) -> Terminator {
-        Terminator { flow: Flow::Jump, args: smallvec![], edges: smallvec![edge], offset: 0 }
+        Terminator { flow: Flow::Jump, args: Default::default(), edges: [edge].into(), offset: 0 }
     }
 
     pub fn branch(condition: Value, then: Edge, otherwise: Edge) -> Terminator {
-        let edges = smallvec![then, otherwise];
-        Terminator { flow: Flow::Branch, args: smallvec![condition], edges, offset: 0 }
+        let edges = [then, otherwise].into();
+        Terminator { flow: Flow::Branch, args: [condition].into(), edges, offset: 0 }
     }
 
     /// A terminator with no edges.
     pub fn leave(flow: Flow, args: &[Value], offset: u32) -> Terminator {
-        Terminator { flow, args: Values::from_slice(args), edges: smallvec![], offset }
+        Terminator { flow, args: Values::from(args), edges: Default::default(), offset }
     }
 
     pub fn successors(&self) -> impl DoubleEndedIterator<Item = Block> + '_ {
@@ -354,7 +354,7 @@ impl Function {
     pub fn new_inst(&mut self, op: Op, args: &[Value], results: &[Type], offset: u32) -> Inst {
         let inst = self.insts.push(InstData {
             op,
-            args: Values::from_slice(args),
+            args: Values::from(args),
             offset,
             first_result: self.values.next_key().index() as u32,
             result_count: results.len() as u32,

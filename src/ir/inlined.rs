@@ -5,7 +5,7 @@
 //! passes carry that along as they do any offset.
 
 use rustc_hash::FxHashMap;
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 #[derive(Clone, Debug, Default)]
 pub struct Inlined {
@@ -38,8 +38,8 @@ impl Inlined {
     }
 
     /// The offsets of the calls that lead to `place`, from the outermost on, and then its own.
-    pub fn path(&self, mut place: u32) -> SmallVec<[u32; 4]> {
-        let mut path: SmallVec<[u32; 4]> = smallvec![];
+    pub fn path(&self, mut place: u32) -> SmallVec<u32, 4> {
+        let mut path: SmallVec<u32, 4> = Default::default();
         while let Some(entry) = place.checked_sub(Self::FIRST) {
             let (offset, call) = self.entries[entry as usize];
             path.push(offset);

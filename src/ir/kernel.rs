@@ -29,7 +29,7 @@ pub struct Kernel {
 pub struct Step {
     pub action: Action,
     /// Earlier steps.
-    pub args: SmallVec<[usize; 3]>,
+    pub args: SmallVec<usize, 3>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -37,7 +37,7 @@ pub enum Action {
     Input(usize),
     Carried(usize),
     /// The bytes of each group.
-    Const(SmallVec<[[u8; 16]; 2]>),
+    Const(SmallVec<[u8; 16], 2>),
     /// An operator whose operands and result are all vectors.
     Apply(Op),
     Shift(Numeric, u8),
@@ -58,7 +58,7 @@ pub enum Action {
 pub struct Place {
     pub pointer: usize,
     /// For each group.
-    pub offsets: SmallVec<[u64; 2]>,
+    pub offsets: SmallVec<u64, 2>,
 }
 
 impl Place {

@@ -177,7 +177,7 @@ pub enum Trap {
     Misaligned,
 }
 
-pub type Types = SmallVec<[Type; 4]>;
+pub type Types = SmallVec<Type, 4>;
 
 impl Callee {
     pub fn throws(self) -> bool {
@@ -192,10 +192,12 @@ impl Callee {
                 (module.func_type(ty), Some(module.tables[table as usize].index_type()))
             }
             Callee::Ref(ty) => (module.func_type(ty), Some(reference_to(ty, true))),
-            Callee::Throw(tag) => return (Types::from_slice(module.payload(tag)), Types::new()),
-            Callee::ThrowRef => return (Types::from_slice(&[Type::EXNREF]), Types::new()),
+            Callee::Throw(tag) => {
+                return (Types::from(module.payload(tag)), Types::new());
+            }
+            Callee::ThrowRef => return (Types::from([Type::EXNREF]), Types::new()),
         };
-        (ty.params().iter().copied().chain(index).collect(), Types::from_slice(ty.results()))
+        (ty.params().iter().copied().chain(index).collect(), Types::from(ty.results()))
     }
 }
 
@@ -217,9 +219,7 @@ impl Op {
     /// take theirs from `first`, the type of the first operand.
     pub fn signature(self, module: &ModuleInfo, first: impl FnOnce() -> Type) -> (Types, Types) {
         use Type::{I32, I64, V128};
-        let of = |params: &[Type], results: &[Type]| {
-            (Types::from_slice(params), Types::from_slice(results))
-        };
+        let of = |params: &[Type], results: &[Type]| (Types::from(params), Types::from(results));
         let address = |memory: u32| module.memories[memory as usize].index_type();
         let slot = |table: u32| module.tables[table as usize].index_type();
         let element = |table: u32| Type::Ref(module.tables[table as usize].element_type);

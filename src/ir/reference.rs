@@ -96,9 +96,7 @@ impl RefOp {
         first: impl FnOnce() -> Type,
     ) -> (Types, Types) {
         use {RefOp::*, Type::I32};
-        let of = |params: &[Type], results: &[Type]| {
-            (Types::from_slice(params), Types::from_slice(results))
-        };
+        let of = |params: &[Type], results: &[Type]| (Types::from(params), Types::from(results));
         let fields = || module.fields(ty).iter().map(|field| field.element_type.unpack());
         let field = |index: u32| module.fields(ty)[index as usize].element_type.unpack();
         let (object, new) = (|| reference_to(ty, true), || reference_to(ty, false));
@@ -117,15 +115,13 @@ impl RefOp {
             RefEq => of(&[Type::Ref(RefType::EQREF); 2], &[I32]),
             RefI31 => of(&[I32], &[Type::Ref(RefType::I31)]),
             I31GetS | I31GetU => of(&[Type::Ref(RefType::I31REF)], &[I32]),
-            StructNew => (fields().collect(), Types::from_slice(&[new()])),
+            StructNew => (fields().collect(), Types::from([new()])),
             StructNewDefault => of(&[], &[new()]),
             StructGet | StructGetS | StructGetU => of(&[object()], &[field(second)]),
             StructSet => of(&[object(), field(second)], &[]),
             ArrayNew => of(&[field(0), I32], &[new()]),
             ArrayNewDefault => of(&[I32], &[new()]),
-            ArrayNewFixed => {
-                (repeat_n(field(0), second as usize).collect(), Types::from_slice(&[new()]))
-            }
+            ArrayNewFixed => (repeat_n(field(0), second as usize).collect(), Types::from([new()])),
             ArrayNewData | ArrayNewElem => of(&[I32, I32], &[new()]),
             ArrayGet | ArrayGetS | ArrayGetU => of(&[object(), I32], &[field(0)]),
             ArraySet => of(&[object(), I32, field(0)], &[]),

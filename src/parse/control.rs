@@ -5,7 +5,7 @@ use super::features::refuse_operator;
 use crate::Declined;
 use crate::ir::{Block, Callee, Edge, Flow, Op, RefOp, Terminator, Trap, Type, Types};
 use rustc_hash::FxHashMap;
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 use std::rc::Rc;
 use wasmparser::{BlockType, BrTable, Operator, RefType};
 
@@ -38,7 +38,7 @@ enum Kind {
 
 impl Frame {
     pub fn function(results: &[Type]) -> Frame {
-        let results = SmallVec::from_slice(results);
+        let results = SmallVec::from(results);
         Frame {
             kind: Kind::Block,
             results,
@@ -124,8 +124,8 @@ impl Parser<'_> {
     /// Gives the types of its parameters.
     fn open(&mut self, kind: Kind, ty: BlockType) -> Result<Types, Declined> {
         let (params, results) = match ty {
-            BlockType::Empty => (smallvec![], smallvec![]),
-            BlockType::Type(result) => (smallvec![], smallvec![self.admit(result)?]),
+            BlockType::Empty => (Default::default(), Default::default()),
+            BlockType::Type(result) => (Default::default(), [self.admit(result)?].into()),
             BlockType::FuncType(ty) => {
                 let ty = self.module.func_type(ty);
                 (self.admit_all(ty.params())?, self.admit_all(ty.results())?)
@@ -211,7 +211,7 @@ impl Parser<'_> {
     }
 
     fn switch(&mut self, targets: &BrTable) -> Result<(), Declined> {
-        let args = smallvec![self.pop().value];
+        let args = [self.pop().value].into();
         let (mut slots, mut edges, mut cases) = (FxHashMap::default(), SmallVec::new(), Vec::new());
         for depth in targets.targets().chain([Ok(targets.default())]) {
             cases.push(*slots.entry(depth?).or_insert_with_key(|&depth| {

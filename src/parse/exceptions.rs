@@ -3,7 +3,7 @@
 use super::body::Parser;
 use crate::Declined;
 use crate::ir::{Block, Catch, Edge, Flow, Op, Terminator, Type, Values};
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 use wasmparser::TryTable;
 
 /// The most edges for exceptions that one call may have.
@@ -60,7 +60,7 @@ impl Parser<'_> {
             return;
         }
         let (next, mut new) = (self.func.new_block(self.offset), Vec::new());
-        let mut edges: SmallVec<_> = smallvec![Edge::new(next, &[])];
+        let mut edges: SmallVec<_, 2> = [Edge::new(next, &[])].into();
         for handler in active {
             let landing = *self.handlers[handler].landing.get_or_insert_with(|| {
                 let landing = self.func.new_block(self.offset);

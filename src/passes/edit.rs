@@ -141,7 +141,7 @@ pub fn retain_params(func: &mut Function, cfg: &Cfg, keep: impl Fn(&Function, Va
 
 /// Makes an instruction like `inst`, with other operands, that is not yet in a block.
 pub fn copy_inst(func: &mut Function, inst: Inst, args: &[Value]) -> Inst {
-    let types: smallvec::SmallVec<[Type; 2]> = func[inst].results().map(|r| func.ty(r)).collect();
+    let types: smallvec::SmallVec<Type, 2> = func[inst].results().map(|r| func.ty(r)).collect();
     func.new_inst(func[inst].op, args, &types, func[inst].offset)
 }
 

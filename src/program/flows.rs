@@ -6,7 +6,7 @@ use crate::ir::{
     Value,
 };
 use rustc_hash::FxHashMap;
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 /// The most values that are looked at for one.
 const MOST_STEPS: usize = 32;
@@ -41,7 +41,7 @@ pub enum Source {
     Unknown,
 }
 
-pub type Sources = SmallVec<[Source; 2]>;
+pub type Sources = SmallVec<Source, 2>;
 
 /// One function, with its index.
 #[derive(Clone, Copy)]
@@ -56,7 +56,7 @@ impl Tracer<'_> {
     /// For a reference the list is complete. For an integer it is a guess.
     pub fn sources(self, value: Value) -> Sources {
         let (func, mut sources) = (self.func, Sources::new());
-        let (mut seen, mut next): (SmallVec<[Value; 8]>, _) = (smallvec![value], 0);
+        let (mut seen, mut next): (SmallVec<Value, 8>, _) = ([value].into(), 0);
         while let Some(&value) = seen.get(next) {
             next += 1;
             let mut follow = |value| {
@@ -65,7 +65,7 @@ impl Tracer<'_> {
                 }
             };
             match func.def(value) {
-                _ if next > MOST_STEPS => return smallvec![Source::Unknown],
+                _ if next > MOST_STEPS => return [Source::Unknown].into(),
                 Def::Const(Const::Null(_)) => sources.push(Source::Null),
                 Def::Param(block) if block == func.entry() => {
                     let position = func.param_slot(value) as u32;
@@ -144,7 +144,7 @@ impl Tracer<'_> {
             }
         };
         let mut put = |place, value: Option<Value>| match (place, value) {
-            (_, None) => add(place, smallvec![Source::Unknown]),
+            (_, None) => add(place, [Source::Unknown].into()),
             (_, Some(value))
                 if !matches!(self.module.top(func.ty(value)), Some(Type::I32 | Type::FUNCREF)) => {}
             (Place::Field(position), Some(value)) => {

@@ -47,7 +47,7 @@ pub(super) struct Targets {
     /// parameters the first stands for all, here and in `writers`.
     open: FxHashSet<Place>,
     initial: FxHashMap<Place, Vec<Source>>,
-    writers: FxHashMap<Place, SmallVec<[u32; 4]>>,
+    writers: FxHashMap<Place, SmallVec<u32, 4>>,
     /// For each defined function. It has `None` if it is declined.
     writes: Vec<OnceLock<Option<Box<Writes>>>>,
     methods: Methods,

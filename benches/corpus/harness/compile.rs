@@ -84,7 +84,7 @@ pub fn child(compiler: Compiler, flags: &Flags) -> Result<()> {
     Ok(())
 }
 
-fn peak_mebibytes() -> Result<f64> {
+pub fn peak_mebibytes() -> Result<f64> {
     let status = fs::read_to_string("/proc/self/status").context("peak memory needs Linux")?;
     let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:"));
     let kibibytes = line.and_then(|line| line.split_whitespace().next()).context("no VmHWM")?;

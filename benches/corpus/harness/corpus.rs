@@ -223,5 +223,5 @@ pub fn read(path: &Path) -> Result<Vec<u8>> {
 }
 
 pub fn sha256(bytes: &[u8]) -> String {
-    format!("{:x}", Sha256::digest(bytes))
+    hex::encode(Sha256::digest(bytes))
 }

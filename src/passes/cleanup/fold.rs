@@ -3,7 +3,6 @@
 
 use crate::analysis::{Range, Ranges};
 use crate::ir::{Cmp, Const, Function, Inst, IntOp, Numeric, Op, Value, Values, Width};
-use smallvec::smallvec;
 
 pub enum Fold {
     /// The result is this value, and the instruction can go.
@@ -28,7 +27,7 @@ pub fn fold(func: &mut Function, inst: Inst) -> Option<Fold> {
                 None => plain_condition(func, condition).map(|(plain, negated)| {
                     Fold::Inst(
                         op,
-                        if negated { smallvec![b, a, plain] } else { smallvec![a, b, plain] },
+                        if negated { [b, a, plain].into() } else { [a, b, plain].into() },
                     )
                 }),
             }
@@ -74,7 +73,7 @@ fn integer(func: &mut Function, width: Width, bits: u64) -> Option<Fold> {
 fn arithmetic(func: &mut Function, op: IntOp, width: Width, a: Value, b: Value) -> Option<Fold> {
     use IntOp::*;
     let with_constant = |func: &mut Function, op, a, bits| {
-        Some(Fold::Inst(Op::Int(op, width), smallvec![a, func.int(width, bits)]))
+        Some(Fold::Inst(Op::Int(op, width), [a, func.int(width, bits)].into()))
     };
     let bits = match (func.as_int(a), func.as_int(b)) {
         (Some(a), Some(b)) => return integer(func, width, op.eval(width, a, b)?),
@@ -113,7 +112,7 @@ fn comparison(func: &mut Function, cmp: Cmp, width: Width, a: Value, b: Value) -
     let bits = match (func.as_int(a), func.as_int(b)) {
         (Some(a), Some(b)) => return answer(func, cmp.eval(width, a, b)),
         (Some(_), None) => {
-            return Some(Fold::Inst(Op::Compare(cmp.swapped(), width), smallvec![b, a]));
+            return Some(Fold::Inst(Op::Compare(cmp.swapped(), width), [b, a].into()));
         }
         (_, None) if a == b => return answer(func, cmp.eval(width, 0, 0)),
         (_, None) if matches!(cmp, Cmp::Eq | Cmp::Ne) => {
@@ -131,7 +130,7 @@ fn comparison(func: &mut Function, cmp: Cmp, width: Width, a: Value, b: Value) -
         _ if range(func, a).max < bits => answer(func, cmp.eval(width, 0, bits)),
         // The range has shown that the constant fits in 32 bits.
         (_, (Op::Numeric(Numeric::I64ExtendI32U), &[narrow])) => {
-            let args = smallvec![narrow, func.int(Width::W32, bits)];
+            let args = [narrow, func.int(Width::W32, bits)].into();
             Some(Fold::Inst(Op::Compare(cmp, Width::W32), args))
         }
         _ => None,
@@ -146,7 +145,7 @@ fn unary(func: &mut Function, op: Numeric, a: Value) -> Option<Fold> {
     }
     match (op, parts(func, a)?) {
         (I32WrapI64, (Op::Int(op @ (Add | Sub | Mul | And | Or | Xor), _), &[x, y])) => {
-            let args = smallvec![low_half(func, x)?, low_half(func, y)?];
+            let args = [low_half(func, x)?, low_half(func, y)?].into();
             Some(Fold::Inst(Op::Int(op, Width::W32), args))
         }
         (I32WrapI64, _) => low_half(func, a).map(Fold::Value),

@@ -52,7 +52,7 @@ struct Merge<'a> {
     body: &'a Body<'a>,
     block: Block,
     /// In the order of the graph's, but one that has been split is its second half.
-    edges: SmallVec<[EdgeId; MOST_EDGES]>,
+    edges: SmallVec<EdgeId, MOST_EDGES>,
 }
 
 impl Merge<'_> {
@@ -90,9 +90,9 @@ impl Merge<'_> {
     }
 
     /// The result of `inst` on each edge, if at most one lacks it, and that is no back edge.
-    fn results_at_hand(&self, func: &Function, inst: Inst) -> Option<SmallVec<[Option<Value>; 4]>> {
+    fn results_at_hand(&self, func: &Function, inst: Inst) -> Option<SmallVec<Option<Value>, 4>> {
         let on = |at: usize| self.repeated(func, at, inst).or_else(|| self.search(func, at, inst));
-        let (mut found, mut lacks) = (SmallVec::<[_; MOST_EDGES]>::new(), false);
+        let (mut found, mut lacks) = (SmallVec::<_, MOST_EDGES>::new(), false);
         for (at, edge) in self.cfg.incoming(self.block).iter().enumerate() {
             found.push(on(at));
             let can_insert = || {

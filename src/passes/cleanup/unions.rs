@@ -105,7 +105,7 @@ struct Path<'a> {
     func: &'a Function,
     edge: EdgeId,
     /// Values that have been tested, each with what it is. `None` is anything but zero.
-    facts: SmallVec<[(Value, Option<u64>); 8]>,
+    facts: SmallVec<(Value, Option<u64>), 8>,
 }
 
 impl<'a> Path<'a> {

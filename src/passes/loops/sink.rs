@@ -27,8 +27,8 @@ pub fn run(func: &mut Function, cx: &mut Context) -> Outcome {
     let most_copies = if cx.target.machine.is_some() { MOST_COPIES } else { 1 };
 
     // Going backwards, every use of a value has found its place before its definition is seen.
-    let mut users = SecondaryMap::<Value, SmallVec<[Block; 2]>>::new();
-    let note = |users: &mut SmallVec<[Block; 2]>, block| {
+    let mut users = SecondaryMap::<Value, SmallVec<Block, 2>>::new();
+    let note = |users: &mut SmallVec<Block, 2>, block| {
         if users.len() <= most_copies && !users.contains(&block) {
             users.push(block);
         }

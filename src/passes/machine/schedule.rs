@@ -36,7 +36,7 @@ pub fn run(func: &mut Function, cx: &mut Context) -> Outcome {
 fn schedule(func: &Function, block: Block, uses: &mut SecondaryMap<Value, u32>) -> Vec<Inst> {
     let insts = &func[block].insts;
     // For each value that the block makes: whether it has been made, and its users in the block.
-    let mut values = FxHashMap::<Value, (bool, SmallVec<[Inst; 2]>)>::default();
+    let mut values = FxHashMap::<Value, (bool, SmallVec<Inst, 2>)>::default();
     for &inst in insts {
         for arg in &func[inst].args {
             values.get_mut(arg).into_iter().for_each(|(_, users)| users.push(inst));

@@ -5,14 +5,14 @@
 
 use crate::ir::Value;
 use rustc_hash::FxHashMap;
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 pub const HALF: i128 = 1 << 32;
 /// A longer polynomial is given up, which bounds the work for an operator.
 const MOST_TERMS: usize = 16;
 
 /// One or two atoms, by their numbers, in order.
-type Product = SmallVec<[usize; 2]>;
+type Product = SmallVec<usize, 2>;
 
 /// Terms in the order of their products, none with a coefficient of zero.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
@@ -49,7 +49,7 @@ impl Polynomial {
         for (left, first) in &self.0 {
             for (right, second) in &other.0 {
                 let (&[a], &[b]) = (&left[..], &right[..]) else { return None };
-                terms.push((smallvec![a.min(b), a.max(b)], first.checked_mul(*second)?));
+                terms.push(([a.min(b), a.max(b)].into(), first.checked_mul(*second)?));
             }
         }
         Polynomial::of(terms)
@@ -84,7 +84,7 @@ impl Atoms {
             self.atoms.push(atom.clone());
             self.atoms.len() - 1
         });
-        Polynomial(vec![(smallvec![number], 1)])
+        Polynomial(vec![([number].into(), 1)])
     }
 
     pub fn value(&mut self, value: Value) -> Polynomial {

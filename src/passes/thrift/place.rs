@@ -12,7 +12,7 @@ use crate::passes::{Context, Outcome};
 use crate::purse::{Purse, weight};
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 /// The most blocks that get a copy of one instruction.
 const MOST_PLACES: usize = 8;
@@ -22,7 +22,7 @@ const BYTES_PER_OPERATOR: f64 = 2.0;
 /// What it takes to give an edge code of its own: `if`, `br` and `end` in the place of `br_if`.
 const EDGE_BYTES: f64 = 3.0;
 
-type Places = SmallVec<[Block; 2]>;
+type Places = SmallVec<Block, 2>;
 
 /// The operators of an instruction, with those of the pure ones that only it uses.
 #[derive(Clone, Copy, Default)]
@@ -35,7 +35,7 @@ struct Tree {
 #[derive(Clone, Default)]
 struct Users {
     /// Each with its number of uses. Past `MOST_PLACES`, no more are added.
-    blocks: SmallVec<[(Block, u32); 2]>,
+    blocks: SmallVec<(Block, u32), 2>,
     /// The nearest block that dominates them all.
     common: Option<Block>,
 }
@@ -209,10 +209,10 @@ impl Planner<'_> {
             |place| self.loops.of(place).is_none_or(|it| self.loops.contains(it, home));
         let edge_bytes = |place| EDGE_BYTES * f64::from(self.is_bare_edge(place));
         // Each with its cost and its bytes.
-        let mut options: SmallVec<[(f64, f64, Places); 2]> = smallvec![];
+        let mut options: SmallVec<(f64, f64, Places), 2> = Default::default();
         if common != home && is_outside(common) {
             let cost = fixed + cost_in(common, blocks.len() == 1);
-            options.push((cost, edge_bytes(common) + 4.0 * tree.fed, smallvec![common]));
+            options.push((cost, edge_bytes(common) + 4.0 * tree.fed, [common].into()));
         }
         // Two copies of an operator on floats could give different NaNs.
         let is_integer = Width::of(self.func.ty(value)).is_some();

@@ -46,7 +46,7 @@ pub struct Member {
     /// From the stream's start, the access's own offset included.
     pub displacement: u64,
     /// The terms of its index that have no step.
-    pub varying: SmallVec<[(Value, u64); 1]>,
+    pub varying: SmallVec<(Value, u64), 1>,
 }
 
 /// Groups the accesses that have a pattern. The others keep their own checks.

@@ -5,7 +5,7 @@
 
 use super::select::{Arg, Home, Selection, Virtual};
 use iced_x86::{Code, Register};
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 const REGISTERS: usize = 16;
 /// An instruction has up to three operands to load, and a result.
@@ -21,7 +21,7 @@ pub enum Operand {
 
 pub struct Inst {
     pub code: Code,
-    pub operands: SmallVec<[Operand; 4]>,
+    pub operands: SmallVec<Operand, 4>,
 }
 
 #[derive(Default)]
@@ -42,17 +42,17 @@ fn half(register: usize) -> Operand {
 /// The caller has just stored the halves, and a load of both at once would wait for the cache.
 pub fn load_in_halves(register: usize, home: Home) -> [Inst; 2] {
     let whole = Operand::Register(Register::YMM0 + register as u32);
-    let operands = smallvec![whole, whole, Operand::Memory(home, 16), Operand::Immediate(1)];
+    let operands = [whole, whole, Operand::Memory(home, 16), Operand::Immediate(1)].into();
     let high = Inst { code: Code::VEX_Vinserti128_ymm_ymm_xmmm128_imm8, operands };
     [load_half(register, Operand::Memory(home, 0)), high]
 }
 
 pub fn load_half(register: usize, from: Operand) -> Inst {
-    Inst { code: Code::VEX_Vmovdqu_xmm_xmmm128, operands: smallvec![half(register), from] }
+    Inst { code: Code::VEX_Vmovdqu_xmm_xmmm128, operands: [half(register), from].into() }
 }
 
 pub fn store_half(to: Operand, register: usize) -> Inst {
-    Inst { code: Code::VEX_Vmovdqu_xmmm128_xmm, operands: smallvec![to, half(register)] }
+    Inst { code: Code::VEX_Vmovdqu_xmmm128_xmm, operands: [to, half(register)].into() }
 }
 
 fn reads(inst: &Virtual) -> impl Iterator<Item = usize> + '_ {
@@ -159,11 +159,11 @@ impl Allocator<'_> {
     }
 
     fn load(&self, register: usize, from: Operand) -> Inst {
-        Inst { code: self.selection.moves()[0], operands: smallvec![self.whole(register), from] }
+        Inst { code: self.selection.moves()[0], operands: [self.whole(register), from].into() }
     }
 
     fn store(&self, home: Home, register: usize) -> Inst {
-        let operands = smallvec![Operand::Memory(home, 0), self.whole(register)];
+        let operands = [Operand::Memory(home, 0), self.whole(register)].into();
         Inst { code: self.selection.moves()[1], operands }
     }
 
@@ -200,7 +200,7 @@ impl Allocator<'_> {
     }
 
     fn instruction(&mut self, inst: &Virtual, target: Option<usize>) {
-        let read: SmallVec<[usize; 4]> = reads(inst).collect();
+        let read: SmallVec<usize, 4> = reads(inst).collect();
         for arg in &inst.args {
             if let &(Arg::Whole(value) | Arg::Half(value)) = arg
                 && self.register_of(value).is_none()
@@ -219,7 +219,7 @@ impl Allocator<'_> {
             Arg::UnderMask => Some(Operand::UnderMask),
             Arg::Out | Arg::OutHalf => None,
         };
-        let mut operands: SmallVec<[Operand; 4]> = inst.args.iter().filter_map(operand).collect();
+        let mut operands: SmallVec<Operand, 4> = inst.args.iter().filter_map(operand).collect();
         read.iter().for_each(|&value| _ = self.uses[value].pop());
         if let Some(result) = inst.result {
             // The operands are read before the result is written, so it may take one's register.

@@ -42,7 +42,7 @@ pub enum Arg {
 
 pub struct Virtual {
     pub code: Code,
-    pub args: SmallVec<[Arg; 4]>,
+    pub args: SmallVec<Arg, 4>,
     pub result: Option<usize>,
 }
 
@@ -199,7 +199,7 @@ impl Selection {
             .collect();
         let mut values = Vec::new();
         for step in &kernel.steps {
-            let args: SmallVec<[usize; 3]> = step.args.iter().map(|&arg| values[arg]).collect();
+            let args: SmallVec<usize, 3> = step.args.iter().map(|&arg| values[arg]).collect();
             values.push(match step.action {
                 Action::Carried(number) => starts[number],
                 ref action => this.step(action, &args)?,
@@ -376,7 +376,7 @@ impl Selection {
     }
 
     fn shuffle(&mut self, lanes: [u8; 16], a: usize, b: usize) -> usize {
-        let mut pieces = SmallVec::<[usize; 2]>::new();
+        let mut pieces = SmallVec::<usize, 2>::new();
         for (source, first) in [(a, 0), (b, 16)] {
             let picks =
                 lanes.map(|lane| lane.checked_sub(first).filter(|&own| own < 16).unwrap_or(0x80));

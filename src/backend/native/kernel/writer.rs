@@ -6,7 +6,6 @@ use super::{CLAMPED, CONSTANTS, COUNTER, FRAME, Frame, Indices, SPARE, WIDTH, in
 use crate::ir::{Kernel, Numeric};
 use iced_x86::code_asm::{self as asm, AsmMemoryOperand, AsmRegister64, CodeAssembler, CodeLabel};
 use iced_x86::{IcedError, OpKind, Register};
-use smallvec::smallvec;
 
 type Outcome = Result<(), IcedError>;
 
@@ -145,7 +144,7 @@ impl Writer<'_> {
         for (number, &op) in (kernel.inputs..).zip(merges) {
             self.a.vmovdqu(asm::ymm0, asm::ymmword_ptr(FRAME + part.slot(number)))?;
             let (total, upper) = (Operand::Register(Register::YMM0), Home::Frame(number));
-            let operands = smallvec![total, total, Operand::Memory(upper, WIDTH.into())];
+            let operands = [total, total, Operand::Memory(upper, WIDTH.into())].into();
             self.write(part, &Inst { code: select::binary(op).expect(ACCEPTED), operands })?;
             self.a.vmovdqu(asm::ymmword_ptr(FRAME + single.slot(number)), asm::ymm0)?;
         }

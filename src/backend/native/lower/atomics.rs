@@ -46,7 +46,7 @@ impl Lowering<'_> {
         let address = self.b.ins().iadd_imm_u(index, access.offset.cast_signed());
         let mut values = self.all_values(&args[1..]);
         let [owner, number] = self.memory_owner(access.memory);
-        values.insert_from_slice(0, &[owner, number, address]);
+        values.splice(..0, [owner, number, address]);
         let builtin = match (op, access.kind.size()) {
             (AtomicOp::Notify, _) => Builtin::memory_atomic_notify(),
             (_, 4) => Builtin::memory_atomic_wait32(),

@@ -30,7 +30,7 @@ pub struct Count {
 }
 
 /// The moves that cover `size` bytes, each as an offset and a type.
-fn pieces(size: u64) -> SmallVec<[(i32, clif::Type); 12]> {
+fn pieces(size: u64) -> SmallVec<(i32, clif::Type), 12> {
     let (mut pieces, mut offset) = (SmallVec::new(), 0);
     for ty in [I8X16, I64, I32, I16, I8] {
         while u64::from(offset + ty.bytes()) <= size {
@@ -151,7 +151,7 @@ impl Lowering<'_> {
         let from = self.check_range(source, source_start, &mut { whole });
         // All is loaded before anything is stored, since the ranges may overlap.
         let load = |(offset, ty)| (offset, self.b.ins().load(ty, in_bounds(), from, offset));
-        let values: SmallVec<[_; 12]> = pieces(size).into_iter().map(load).collect();
+        let values: SmallVec<_, 12> = pieces(size).into_iter().map(load).collect();
         for (offset, value) in values {
             self.b.ins().store(in_bounds(), value, to, offset);
         }

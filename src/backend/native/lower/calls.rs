@@ -13,7 +13,6 @@ use cranelift_codegen::ir::{
     self as clif, AbiParam, ArgumentPurpose, InstBuilder, MemFlagsData, Signature,
 };
 use cranelift_codegen::isa::CallConv;
-use smallvec::smallvec;
 use wasmtime_environ::{
     BuiltinFunctionIndex as Builtin, FuncIndex, FuncKey, KnownFunc, ModuleInternedTypeIndex,
     PtrSize, TableIndex, Trap, TypeIndex, WasmValType,
@@ -108,7 +107,7 @@ impl Lowering<'_> {
             }
             _ => unreachable!("{callee:?} lacks an operand"),
         };
-        let mut values: ClifValues = smallvec![context, self.vmctx];
+        let mut values: ClifValues = [context, self.vmctx].into();
         values.extend(args.iter().map(|&arg| self.value(arg)));
         let ty = self.env.types[ty].unwrap_func();
         let signature =
@@ -142,7 +141,7 @@ impl Lowering<'_> {
                 return self.after_handlers(block, handlers);
             }
         };
-        ClifValues::from_slice(self.b.inst_results(call))
+        ClifValues::from(self.b.inst_results(call))
     }
 
     fn call_address(
@@ -161,7 +160,7 @@ impl Lowering<'_> {
                 return self.after_handlers(block, handlers);
             }
         };
-        ClifValues::from_slice(self.b.inst_results(call))
+        ClifValues::from(self.b.inst_results(call))
     }
 
     fn direct(&mut self, function: FuncIndex) -> Result<Destination, Declined> {

@@ -23,7 +23,7 @@ const IMPOSSIBLE: TrapCode = TrapCode::unwrap_user(1);
 /// In instructions. None spills more than 16 bytes, so its frame is at most 2 KiB.
 const LARGEST_UNCHECKED_LEAF: usize = 128;
 
-type BlockArgs = SmallVec<[BlockArg; 8]>;
+type BlockArgs = SmallVec<BlockArg, 8>;
 
 impl From<ir::Trap> for Trap {
     fn from(trap: ir::Trap) -> Trap {
@@ -186,7 +186,7 @@ impl Lowering<'_> {
         &mut self,
         edge: &'e Edge,
         apart: bool,
-        stubs: &mut SmallVec<[(clif::Block, &'e Edge); 2]>,
+        stubs: &mut SmallVec<(clif::Block, &'e Edge), 2>,
     ) -> (clif::Block, BlockArgs) {
         if !apart {
             return self.edge(edge);

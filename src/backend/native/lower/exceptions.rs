@@ -68,7 +68,7 @@ impl Lowering<'_> {
             self.b.ins().jump(to, &args);
         }
         self.b.switch_to_block(handlers.returned);
-        ClifValues::from_slice(self.b.block_params(handlers.returned))
+        ClifValues::from(self.b.block_params(handlers.returned))
     }
 
     /// The results of `inst`. The exception is the last parameter of the block that it starts.

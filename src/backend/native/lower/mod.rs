@@ -36,7 +36,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use wasmtime_environ::{BuiltinFunctionIndex as Builtin, FuncKey, PtrSize, Trap};
 
-type ClifValues = SmallVec<[clif::Value; 8]>;
+type ClifValues = SmallVec<clif::Value, 8>;
 
 struct Lowering<'a> {
     env: &'a Environment<'a>,
@@ -76,7 +76,7 @@ pub fn lower(
     let start = b.create_block();
     b.append_block_params_for_function_params(start);
     b.switch_to_block(start);
-    let params = ClifValues::from_slice(b.block_params(start));
+    let params = ClifValues::from(b.block_params(start));
     let mut lowering = Lowering {
         env,
         func,

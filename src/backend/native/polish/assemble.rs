@@ -7,7 +7,7 @@ use cranelift_codegen::ir::{RelSourceLoc, SourceLoc};
 use cranelift_codegen::isa::x64;
 use cranelift_codegen::{Final, FinalizedRelocTarget, MachBuffer, MachBufferFinalized};
 use iced_x86::ConditionCode;
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 type Buffer = MachBufferFinalized<Final>;
 
@@ -37,7 +37,7 @@ impl Jump {
 /// A block at its position in the order.
 struct Slot {
     body: usize,
-    jumps: SmallVec<[Jump; 2]>,
+    jumps: SmallVec<Jump, 2>,
     /// If it starts an innermost loop, the position of that loop's last block.
     loop_end: Option<usize>,
 }
@@ -108,20 +108,20 @@ fn choose_jumps(listing: &Listing) -> Vec<Slot> {
         let is_next = |to| listing.order.get(position + 1) == Some(&to);
         let jump = |condition, to| Jump { condition, to, is_long: false };
         let jumps = match listing.blocks[block].exit {
-            Exit::Jump(to) if !is_next(to) => smallvec![jump(None, to)],
+            Exit::Jump(to) if !is_next(to) => [jump(None, to)].into(),
             Exit::Branch(condition, then, otherwise) => match (is_next(then), is_next(otherwise)) {
-                (_, true) => smallvec![jump(Some(condition), then)],
-                (true, _) => smallvec![jump(Some(negated(condition)), otherwise)],
+                (_, true) => [jump(Some(condition), then)].into(),
+                (true, _) => [jump(Some(negated(condition)), otherwise)].into(),
                 // The likely way should take one branch, and a loop is likely to go on.
                 _ if listing.blocks[block]
                     .chance
                     .map_or(otherwise <= block && then > block, |it| it < 0.5) =>
                 {
-                    smallvec![jump(Some(negated(condition)), otherwise), jump(None, then)]
+                    [jump(Some(negated(condition)), otherwise), jump(None, then)].into()
                 }
-                _ => smallvec![jump(Some(condition), then), jump(None, otherwise)],
+                _ => [jump(Some(condition), then), jump(None, otherwise)].into(),
             },
-            _ => smallvec![],
+            _ => Default::default(),
         };
         let body = listing.blocks[block].items.iter().map(|item| item.bytes.len()).sum();
         Slot { body, jumps, loop_end: None }

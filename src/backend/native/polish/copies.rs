@@ -23,7 +23,7 @@ enum Place {
 #[derive(Clone, Default)]
 struct Contents {
     registers: [Option<u32>; 16],
-    slots: SmallVec<[(u64, u32); MOST_SLOTS]>,
+    slots: SmallVec<(u64, u32), MOST_SLOTS>,
 }
 
 impl Contents {

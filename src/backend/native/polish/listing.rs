@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 pub struct Item {
     /// As it was decoded, at its original offset.
     pub inst: Instruction,
-    pub bytes: SmallVec<[u8; 16]>,
+    pub bytes: SmallVec<u8, 16>,
     pub trap: Option<TrapCode>,
     pub place: SourceLoc,
     /// What four of its bytes refer to, and where in it they are.

@@ -25,7 +25,7 @@ const JUMP_BONUS: f64 = 1.25;
 /// Settles ties for the order that there is.
 const STAY_BONUS: f64 = 1.01;
 
-type Tags = SmallVec<[ir::Block; 2]>;
+type Tags = SmallVec<ir::Block, 2>;
 
 /// The tags in each block.
 fn tags(listing: &Listing, code: &CompiledCode) -> Vec<Tags> {

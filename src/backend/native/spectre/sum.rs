@@ -2,12 +2,12 @@
 
 use super::ranges::Ranges;
 use super::terms::Term;
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 #[derive(Clone, PartialEq, Eq)]
 pub struct Sum {
     /// In the order of the terms, and with no factor of zero.
-    atoms: SmallVec<[(Term, i128); 2]>,
+    atoms: SmallVec<(Term, i128), 2>,
     /// `None` once anything has overflowed. Nothing is known about such a sum.
     constant: Option<i128>,
 }
@@ -18,7 +18,7 @@ impl Sum {
     }
 
     pub fn atom(term: Term) -> Sum {
-        Sum { atoms: smallvec![(term, 1)], constant: Some(0) }
+        Sum { atoms: [(term, 1)].into(), constant: Some(0) }
     }
 
     pub fn atoms(&self) -> impl DoubleEndedIterator<Item = (Term, i128)> + ExactSizeIterator {
@@ -44,7 +44,7 @@ impl Sum {
                     Err(at) => atoms.insert(at, (term, add(0, theirs)?)),
                 }
             }
-            atoms.retain(|&mut (_, factor)| factor != 0);
+            atoms.retain(|&(_, factor)| factor != 0);
             Some(Sum { atoms, constant: Some(add(self.constant?, other.constant?)?) })
         };
         exact().unwrap_or(Sum { atoms: SmallVec::new(), constant: None })

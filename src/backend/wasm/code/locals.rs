@@ -214,7 +214,7 @@ impl Scan {
 
     fn free_slot(&mut self, tenant: &Tenant) -> Option<usize> {
         let pool = self.pools.get_mut(&tenant.ty)?;
-        let mut misfits = SmallVec::<[_; MAX_MISFITS]>::new();
+        let mut misfits = SmallVec::<_, MAX_MISFITS>::new();
         let mut found = None;
         while found.is_none()
             && misfits.len() < MAX_MISFITS

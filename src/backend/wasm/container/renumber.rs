@@ -91,11 +91,7 @@ impl Renumbering {
     }
 
     /// The bytes to put at the mention's offset in `bytes`.
-    pub fn rewrite(
-        &self,
-        bytes: &[u8],
-        Mention { offset, function }: Mention,
-    ) -> SmallVec<[u8; 8]> {
+    pub fn rewrite(&self, bytes: &[u8], Mention { offset, function }: Mention) -> SmallVec<u8, 8> {
         let index = self.mentioned(function);
         let more = bytes[offset..].iter().take_while(|&&byte| byte & 0x80 != 0).count();
         let group = |n: usize| (index >> (7 * n)) as u8 & 0x7f | u8::from(n < more) << 7;

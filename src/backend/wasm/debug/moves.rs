@@ -41,7 +41,7 @@ pub type Operator = (usize, u32);
 pub struct Run {
     pub new: Range<u32>,
     /// The calls that it was inlined at, from the outermost on, and then the operator itself.
-    pub path: SmallVec<[Operator; 4]>,
+    pub path: SmallVec<Operator, 4>,
 }
 
 impl Move<'_> {
@@ -86,7 +86,7 @@ impl Moves<'_> {
                 self.operator(offset.checked_sub(self.base)?.into())
             };
             let path = origins.inlined.path(place).into_iter().enumerate();
-            let path: Option<SmallVec<[Operator; 4]>> = path.map(operator).collect();
+            let path: Option<SmallVec<Operator, 4>> = path.map(operator).collect();
             let start = new.start + at;
             let Some(path) = path.filter(|path| path[0].0 == position && start < new.end) else {
                 continue;

@@ -135,7 +135,7 @@ impl Forecast {
 
     fn step(&mut self, outer: &Outer, sum: &Linear, depth: u32) -> Option<Linear> {
         let (mut regular, mut more) = (sum.clone(), Linear::constant(sum.width, 0));
-        regular.terms.retain(|&mut (atom, _)| *outer.induction.atom(atom) != Atom::Varying);
+        regular.terms.retain(|&(atom, _)| *outer.induction.atom(atom) != Atom::Varying);
         for &(atom, factor) in sum.terms.iter().filter(|term| !regular.terms.contains(term)) {
             match self.within(outer, atom, depth) {
                 Trend::Fixed | Trend::Same => {}

@@ -45,7 +45,7 @@ pub enum Form {
 
 pub struct Node {
     pub form: Form,
-    pub args: SmallVec<[Id; 3]>,
+    pub args: SmallVec<Id, 3>,
     pub ty: Type,
     /// Of an integer, read as signed.
     pub interval: Interval,
@@ -62,7 +62,7 @@ pub struct Node {
 #[derive(Default)]
 pub struct Graph {
     nodes: PrimaryMap<Id, Node>,
-    known: FxHashMap<(Form, SmallVec<[Id; 3]>), Id>,
+    known: FxHashMap<(Form, SmallVec<Id, 3>), Id>,
 }
 
 impl Index<Id> for Graph {
@@ -116,7 +116,7 @@ impl Graph {
     }
 
     fn inner(&mut self, form: Form, args: &[Id], ty: Type) -> Id {
-        let mut args = SmallVec::<[Id; 3]>::from_slice(args);
+        let mut args = SmallVec::<Id, 3>::from(args);
         if commutes(&form) {
             args.sort_by_key(|&arg| {
                 let node = &self[arg];
@@ -125,8 +125,8 @@ impl Graph {
         }
         let nodes = || args.iter().map(|&arg| &self[arg]);
         let is_uniform = nodes().all(|node| node.is_uniform);
-        let shapes: SmallVec<[u64; 3]> = nodes().map(|node| node.shape).collect();
-        let intervals: SmallVec<[Interval; 3]> = nodes().map(|node| node.interval).collect();
+        let shapes: SmallVec<u64, 3> = nodes().map(|node| node.shape).collect();
+        let intervals: SmallVec<Interval, 3> = nodes().map(|node| node.interval).collect();
         self.intern(Node {
             interval: Interval::of_result(&form, &intervals, ty),
             carried: nodes().fold(0, |all, node| all | node.carried),

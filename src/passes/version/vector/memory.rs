@@ -16,7 +16,7 @@ use smallvec::SmallVec;
 const NOTHING: u8 = 0x80;
 
 /// For each group, which byte of some vector goes to each place.
-type Picks = SmallVec<[[u8; 16]; 2]>;
+type Picks = SmallVec<[u8; 16], 2>;
 
 impl Packer<'_> {
     pub fn load(&mut self, pack: &[Lane], size: usize) -> Option<Parts> {
@@ -155,7 +155,7 @@ impl Packer<'_> {
         self.assemble(
             sources
                 .into_iter()
-                .map(|(vector, picks)| (vector, smallvec::smallvec![picks; groups]))
+                .map(|(vector, picks)| (vector, smallvec::from_elem(picks, groups)))
                 .collect(),
         )
     }

@@ -17,7 +17,7 @@ use crate::ir::{Action, Const, IntOp, Numeric, Op, Type, Width};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-pub type Parts = SmallVec<[usize; 4]>;
+pub type Parts = SmallVec<usize, 4>;
 
 /// The work on one kernel stops at this many steps.
 pub const MOST_STEPS: usize = 800;
@@ -102,7 +102,7 @@ impl Packer<'_> {
     }
 
     pub fn splat(&mut self, bits: u64, width: usize) -> Parts {
-        smallvec::smallvec![self.steps.splat(bits, width); width / self.floor]
+        smallvec::from_elem(self.steps.splat(bits, width), width / self.floor)
     }
 
     pub fn value(&mut self, pack: &[Lane], width: usize) -> Option<Parts> {

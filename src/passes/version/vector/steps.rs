@@ -56,7 +56,7 @@ impl Steps {
     /// A vector with the low bytes of `bits` in each lane.
     pub fn splat(&mut self, bits: u64, width: usize) -> usize {
         let bytes = std::array::from_fn(|at| bits.to_le_bytes()[at % width]);
-        self.add(Action::Const(smallvec::smallvec![bytes; self.groups]), &[])
+        self.add(Action::Const(smallvec::from_elem(bytes, self.groups)), &[])
     }
 
     pub fn input_number(&mut self, scalars: Scalars) -> usize {

@@ -87,7 +87,7 @@ impl Widener<'_> {
         };
         let first = self.scalar(value);
         if step == 0 {
-            return Values::from_elem(vector_of(b, &vec![first; 16 / size], size), self.parts());
+            return smallvec::from_elem(vector_of(b, &vec![first; 16 / size], size), self.parts());
         }
         let lanes =
             Vec::from_iter((0..TILE).map(|at| b.int_imm(IntOp::Add, first, step.wrapping_mul(at))));
@@ -122,7 +122,7 @@ impl Widener<'_> {
                 let copy = copy_inst(b.func, inst, &args);
                 b.func[b.block].insts.push(copy);
                 let results = data.results().zip(b.func[copy].results());
-                self.copies.extend(results.map(|(old, new)| (old, Values::from_elem(new, 1))));
+                self.copies.extend(results.map(|(old, new)| (old, [new].into())));
             }
             Op::Access(access) => {
                 let address = [self.scalar(data.args[0])];
