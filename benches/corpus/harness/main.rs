@@ -12,6 +12,7 @@ mod peers;
 mod profiled;
 mod rivals;
 mod round_trip;
+mod scale;
 mod shipping;
 mod speed;
 mod verify;
@@ -45,6 +46,7 @@ use speed::Column;
 ///   node        expected outputs of the `js` entries through `opt`, under $NODE or else `node`
 ///   round-trip  fuel and code size after a trip through the IR with no passes
 ///   compile     time and peak memory of compilation, and size of the code, against stock's
+///   scale       time and memory on generated inputs of hard shapes, at two sizes
 ///   boundary    calls in and out of a module, and instantiation, against stock's
 #[derive(Parser)]
 #[command(name = "cargo bench --bench corpus --", verbatim_doc_comment)]
@@ -67,6 +69,9 @@ struct Flags {
     /// In mode `profiled`, time the output of `hoist opt` on stock Wasmtime
     #[arg(long)]
     wasm: bool,
+    /// In mode `scale`, measure stock's compiler too
+    #[arg(long)]
+    stock: bool,
     /// In mode `meter`, the engines to run [default: all]
     #[arg(long = "engine", value_name = "NAME,..", value_delimiter = ',')]
     engines: Vec<metered::Engine>,
@@ -156,6 +161,14 @@ fn print_ratios<'a>(
 fn measure(flags: &Flags) -> Result<()> {
     if let Some(compiler) = flags.child {
         return compile::child(compiler, flags);
+    }
+    if let Ok(job) = std::env::var(scale::JOB) {
+        return scale::child(&job, flags);
+    }
+    if let [first, shapes @ ..] = &flags.words[..]
+        && first == "scale"
+    {
+        return scale::print_table(shapes, flags);
     }
     let mode = flags.words.first().and_then(|word| Mode::from_str(word, false).ok());
     let names = &flags.words[usize::from(mode.is_some())..];
