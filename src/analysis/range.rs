@@ -125,17 +125,20 @@ impl Ranges<'_> {
         let Def::Param(block) = self.func.def(param) else { return None };
         let incoming = Some(self.cfg?.incoming(block)).filter(|edges| edges.len() <= MOST_EDGES)?;
         let slot = self.func.param_slot(param);
+        let mut is_counter = false;
         let arrivals = incoming.iter().map(|&edge| {
             let arg = self.func[edge].args[slot];
             match self.func.producer(arg).map(|inst| (inst.op, &inst.args[..])) {
                 // A counter can reach any value, but keeps the alignment of its start and step.
                 Some((Op::Int(IntOp::Add, width), &[from, step])) if from == param => {
+                    is_counter = true;
                     Range::aligned(width, None, self.within(step, depth).zeros())
                 }
                 _ => self.within(arg, depth),
             }
         });
         let union = arrivals.reduce(Range::union)?;
-        Some(union)
+        // The low bits of a counter's start come on top of the highest multiple of its step.
+        Some(if is_counter { Range::new(union.ones, union.ones) } else { union })
     }
 }

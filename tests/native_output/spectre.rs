@@ -244,6 +244,22 @@ fn a_fast_loop_needs_its_start_its_count_and_its_counter_clamped() {
 }
 
 #[test]
+fn a_counter_with_an_odd_start_can_pass_the_reservation() {
+    let engine = crate::engine(|config| config.memory_guard_size(0));
+    for (start, is_dropped) in [(0, true), (1, false)] {
+        let module = format!(
+            "(module (memory 1) (func (local $at i32) (local.set $at (i32.const {start}))
+               (loop (br_if 0 (i32.load (local.get $at)) (local.set $at (i32.add (local.get $at) (i32.const 4)))))))"
+        );
+        let mut options = strict();
+        (options.remarks, options.passes) = (true, hoist::Passes::Only(Vec::new()));
+        let report = hoist::precompile(&engine, module.as_bytes(), &options).unwrap().report;
+        let mut remarks = report.functions[0].remarks.iter();
+        assert_eq!(remarks.any(|remark| remark.message.contains("index is small")), is_dropped);
+    }
+}
+
+#[test]
 fn bounds_are_exact_to_the_byte() {
     let store = "(i32.store (local.get $p) (i32.const 1))";
     for index in ["i32", "i64"] {

@@ -2,7 +2,7 @@
 
 use super::interpreter::{self, Event};
 use super::{sandbox, transform};
-use crate::analysis::Ranges;
+use crate::analysis::{Cfg, Ranges};
 use crate::ir::{Builder, Cmp, Flow, Function, IntOp, Numeric, Op, Terminator, Type, Value, Width};
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -89,6 +89,21 @@ proptest! {
                 prop_assert!(bits <= range.max && bits & !range.ones == 0, "{value} in\n{func}");
             }
         }
+    }
+
+    #[test]
+    fn a_counter_stays_in_its_range(start in edgy(), step in edgy(), shift in 0..32u32, trips in edgy()) {
+        let (start, step) = (start as u32, (step as u32) << shift);
+        let func: Function = format!(
+            "b0:\n jump b1({}:i32)\nb1(v0: i32):\n v1: i32 = i32.add v0, {}:i32\n jump b1(v1)",
+            start.cast_signed(),
+            step.cast_signed()
+        )
+        .parse()
+        .unwrap();
+        let range = Ranges { func: &func, cfg: Some(&Cfg::new(&func)) }.of(func[func.layout[1]].params[0]);
+        let bits = u64::from(start.wrapping_add(step.wrapping_mul(trips as u32)));
+        prop_assert!(bits <= range.max && bits & !range.ones == 0, "{bits:#x} in {range:x?}");
     }
 
     #[test]
