@@ -10,6 +10,7 @@ use super::sum::Sum;
 use super::terms::{Binary, Node, Term, Terms, mask};
 use cranelift_codegen::ir::condcodes::{CondCode, IntCC};
 use cranelift_entity::PrimaryMap;
+use rustc_hash::FxHashMap;
 
 /// How many goals one address may take, and how deeply they may nest. Each stream of a loop adds a
 /// minimum to its count, and so a level to the proof.
@@ -26,7 +27,12 @@ pub struct Prover<'a> {
     sums: PrimaryMap<Term, Sum>,
     /// Sums that are not negative, because of the guards' arms that are being followed.
     facts: Vec<Sum>,
-    decided: Vec<(Term, bool)>,
+    /// The conditions of those arms, each with a number for the list up to it.
+    decided: Vec<(Term, bool, usize)>,
+    lists: FxHashMap<(usize, Term, bool), usize>,
+    /// The verdict on each goal of this search, with its used facts and its list of conditions. One
+    /// that is being worked on counts as false, since it cannot help to prove itself.
+    verdicts: FxHashMap<(Sum, u64, usize), bool>,
     budget: u32,
     depth: u32,
     /// Whether it tries to rule out an arm in which the goal is false.
@@ -36,9 +42,19 @@ pub struct Prover<'a> {
 impl<'a> Prover<'a> {
     pub fn new(env: &Environment, terms: &'a Terms) -> Self {
         let (ranges, sums) = (Ranges::new(env, terms), PrimaryMap::new());
-        let (facts, decided) = Default::default();
-        let mut prover =
-            Prover { terms, ranges, sums, facts, decided, budget: 0, depth: 0, is_thorough: false };
+        let (facts, decided, lists, verdicts, budget, depth, is_thorough) = Default::default();
+        let mut prover = Prover {
+            terms,
+            ranges,
+            sums,
+            facts,
+            decided,
+            lists,
+            verdicts,
+            budget,
+            depth,
+            is_thorough,
+        };
         for term in terms.nodes.keys() {
             let sum = prover.spell_out(term).filter(|sum| sum.atoms().len() <= MOST_ATOMS);
             prover.sums.push(sum.unwrap_or(Sum::atom(term)));
@@ -101,6 +117,7 @@ impl<'a> Prover<'a> {
     /// A thorough search finds more, but can spend its budget where a quick one would succeed.
     pub fn start_search(&mut self, is_thorough: bool) {
         (self.budget, self.is_thorough) = (BUDGET, is_thorough);
+        self.verdicts.clear();
     }
 
     /// For [`forget`](Self::forget).
@@ -123,10 +140,12 @@ impl<'a> Prover<'a> {
 
     /// Whether `condition` can have this truth.
     fn assume(&mut self, condition: Term, truth: bool) -> bool {
-        if let Some(&(_, earlier)) = self.decided.iter().find(|&&(term, _)| term == condition) {
+        if let Some(&(_, earlier, _)) = self.decided.iter().find(|it| it.0 == condition) {
             return earlier == truth;
         }
-        self.decided.push((condition, truth));
+        let (shorter, unused) = (self.list(), self.lists.len() + 1);
+        let list = *self.lists.entry((shorter, condition, truth)).or_insert(unused);
+        self.decided.push((condition, truth, list));
         if let (Node::Binary(Binary::Or, _, a, b), false) = (self.terms[condition], truth) {
             return self.assume(a, false) && self.assume(b, false);
         }
@@ -146,6 +165,11 @@ impl<'a> Prover<'a> {
         }
         self.facts.push(fact);
         true
+    }
+
+    /// Equal lists of conditions have the same number, and lead to the same facts.
+    fn list(&self) -> usize {
+        self.decided.last().map_or(0, |&(.., list)| list)
     }
 
     /// A sum that is not negative if `condition` has this truth.
@@ -189,11 +213,17 @@ impl<'a> Prover<'a> {
         if self.budget == 0 || self.depth == DEEPEST_PROOF {
             return false;
         }
+        let key = (goal.clone(), used, self.list());
+        if let Some(&verdict) = self.verdicts.get(&key) {
+            return verdict;
+        }
+        self.verdicts.insert(key.clone(), false);
         (self.budget, self.depth) = (self.budget - 1, self.depth + 1);
         let latest = goal.atoms().next_back().filter(|_| !goal.is_at_most(-1, &self.ranges));
         let is_proven = latest.is_some_and(|(term, _)| self.eliminates(goal, term, used))
             || self.eliminates_constant(goal, used);
         self.depth -= 1;
+        self.verdicts.insert(key, is_proven);
         is_proven
     }
 

@@ -4,7 +4,7 @@ use super::ranges::Ranges;
 use super::terms::Term;
 use smallvec::SmallVec;
 
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Sum {
     /// In the order of the terms, and with no factor of zero.
     atoms: SmallVec<(Term, i128), 2>,
