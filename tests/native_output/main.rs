@@ -5,6 +5,7 @@ mod depth;
 mod engines;
 mod epochs;
 mod frames;
+mod scale;
 mod settings;
 mod spectre;
 mod threads;

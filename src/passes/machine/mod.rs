@@ -10,3 +10,4 @@ pub mod schedule;
 pub mod shape;
 pub mod signatures;
 pub mod split;
+pub mod webs;
