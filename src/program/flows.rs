@@ -115,7 +115,7 @@ impl Tracer<'_> {
         let with_literal = |value: Value| {
             let inst = self.func.producer(value)?;
             let (Op::Int(op, _), &[a, b]) = (inst.op, &inst.args[..]) else { return None };
-            let swapped = || Some((op, b, self.func.as_int(a)? as u32)).filter(|_| op.commutes());
+            let swapped = || op.commutes().then_some((op, b, self.func.as_int(a)? as u32));
             self.func.as_int(b).map(|literal| (op, a, literal as u32)).or_else(swapped)
         };
         if let Some((IntOp::Add, base, more)) = with_literal(address) {
