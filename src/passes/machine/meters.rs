@@ -5,7 +5,7 @@
 //! Sound because both copies run the same instructions, but for checks that would have passed.
 
 use super::charges::{add_charge, as_charge};
-use crate::ir::{Block, Builder, Cmp, Edge, Function, Inst, Op, Terminator, Value};
+use crate::ir::{Block, Builder, Cmp, Edge, Function, Inst, Op, Terminator, Type, Value};
 use crate::passes::edit::{Editor, Replica};
 use crate::passes::{Context, Outcome};
 use std::ops::Range;
@@ -85,7 +85,11 @@ fn merge(func: &mut Function, editor: &mut Editor, block: Block, row: Range<usiz
     let b = &mut Builder::new(func, block);
     let last = add_charge(b, first, total);
     let is_due = b.compare_imm(Cmp::GeS, last, 0);
-    func[block].terminator = Terminator::branch(is_due, Edge::new(slow, &[]), Edge::new(fast, &[]));
+    let to_fast = Edge::new(fast, &[first]);
+    func[block].terminator = Terminator::branch(is_due, Edge::new(slow, &[]), to_fast);
+    // Another row may redefine `first`, and the editor would not see it behind an alias.
+    let (start, param) = (func[fast].insts[0], func.add_param(fast, Type::I64));
+    func[start].args[0] = param;
     let mut insts = std::mem::take(&mut func[fast].insts);
     let end = insts[insts.len() - 1];
     for check in insts.extract_if(.., |inst| func[*inst].op == Op::FuelCheck).collect::<Vec<_>>() {
