@@ -40,6 +40,8 @@ use anyhow::{Context, Result};
 
 pub use blame::{Cause, bisect, blame};
 pub use coverage::{Coverage, coverage};
+#[doc(hidden)]
+pub use offsets::names_a_branch;
 pub use pair::Pair;
 pub use plan::{Plan, check};
 pub use reference::{Reference, Screened};

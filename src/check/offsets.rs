@@ -8,7 +8,7 @@ use crate::ir::Op;
 /// Cranelift folds a block that can only trap into the branch that leads to it. Stock then names
 /// the branch, and its offset is no standard for ours. Branches are also inside the check on entry,
 /// and inside operators such as `table.copy`.
-pub(super) fn names_a_branch(stock: &Finish, ours: &Finish, binary: &[u8]) -> bool {
+pub fn names_a_branch(stock: &Finish, ours: &Finish, binary: &[u8]) -> bool {
     use Operator::*;
     let (Some(theirs), Some(ours)) = (stock.frames.first(), ours.frames.first()) else {
         return false;

@@ -144,7 +144,7 @@ pub fn trap(ending: &Ending) -> Option<Trap> {
     if let &Ending::Trapped { code, .. } = ending { Trap::from_u8(code) } else { None }
 }
 
-fn finish(reply: &Reply) -> Finish {
+pub fn finish(reply: &Reply) -> Finish {
     use hoist::host::Ending::*;
     let (ending, frames) = match (&reply.ending, trap(&reply.ending)) {
         (Ending::Returned(_), _) => (Returned(Vec::new()), &[][..]),
