@@ -143,6 +143,12 @@ impl Induction {
         }
     }
 
+    /// Whether a loop of this one block does nothing but step its counters.
+    pub fn only_counts(&self, func: &Function, block: Block) -> bool {
+        func[block].insts.iter().all(|&inst| func.effects(inst).is_removable())
+            && func[block].params.iter().all(|&it| matches!(self.atom(it), Atom::Counter { .. }))
+    }
+
     /// By how much `sum` grows in an iteration, as a sum of invariants.
     pub fn step(&self, sum: &Linear) -> Option<Linear> {
         sum.terms.iter().try_fold(Linear::constant(sum.width, 0), |total, &(value, factor)| {

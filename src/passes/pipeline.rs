@@ -140,7 +140,7 @@ const PIPELINE: &[(&str, Run, When, Form)] = &[
 pub const PRUNE: &str = "prune";
 
 /// The passes that [`Context::spares_stack`] leaves out.
-const TAKE_STACK: [&str; 10] = [
+const TAKE_STACK: [&str; 11] = [
     "reciprocal",
     "unroll",
     "columns",
@@ -150,6 +150,7 @@ const TAKE_STACK: [&str; 10] = [
     "version",
     "peel",
     "partial",
+    "stretch",
     "split",
 ];
 

@@ -76,7 +76,8 @@ fn a_dash_is_a_standard_stream() {
 
 #[test]
 fn text_output_assembles_to_the_binary_output() {
-    let folder = Folder::with_input(SUM);
+    // Text cannot say that a list of label names is there but empty.
+    let folder = Folder::with_input(SUM.replace("loop $next", "loop").replace("$next", "0"));
     folder.hoist("opt STRICT in -o out", 0);
     folder.hoist("opt STRICT in -o out.wat", 0);
     let text = folder.hoist("opt STRICT --text in -o -", 0).stdout;

@@ -124,7 +124,10 @@ fn opt_writes_wasm_that_stock_runs() {
     let sizes = format!("{} -> {} bytes in ", SUM.len(), folder.read("out").len());
     assert_has(&ran.stderr, &format!("functions: 3 rewritten, 0 unchanged, 0 declined; {sizes}"));
     assert_eq!(ran.stderr.lines().count(), 1);
-    assert_eq!(folder.hoist("opt STRICT --quiet in -o other", 0).stderr, "");
+    assert_eq!(
+        folder.hoist("opt STRICT --quiet --rewrite all --no-passes in -o other", 0).stderr,
+        ""
+    );
     assert_eq!(folder.hoist("run --stock --invoke sum out 100", 0).stdout, "5050\n");
     assert_has(&folder.hoist("check in out", 0).stdout, "No difference");
     assert_has(

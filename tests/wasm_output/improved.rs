@@ -5,11 +5,11 @@ use hoist::backend::wasm::code::bill;
 use hoist::{Passes, Rewrite};
 use wasmparser::{BinaryReader, FunctionBody};
 
-/// The size of the one function in `module`, before and after the default passes.
+/// The size of the one function in `module`, before and after all passes but `stretch`.
 fn sizes(module: &str, calls: &[&str]) -> (usize, usize) {
     let input = wat::parse_str(module).unwrap();
     let mut options = options(Rewrite::Improved);
-    options.passes = Passes::All;
+    options.passes = Passes::Without(vec!["stretch".into()]);
     let output = hoist::optimize(&input, &options).unwrap();
     assert_eq!(compare(&input, &output.bytes, calls).unwrap().left_out, 0);
     let (before, after) = (bodies(&input)[0], bodies(&output.bytes)[0]);

@@ -162,11 +162,7 @@ impl Plan {
 
     /// Whether `counters` is likely to do away with the loop.
     pub fn only_counts(&self, func: &Function) -> bool {
-        let is_counter =
-            |&param: &Value| matches!(self.induction.atom(param), Atom::Counter { .. });
-        self.region.slow.len() == 1
-            && self.region.insts(func).all(|inst| func.effects(inst).is_removable())
-            && func[self.region.header()].params.iter().all(is_counter)
+        self.region.slow.len() == 1 && self.induction.only_counts(func, self.region.header())
     }
 
     pub fn share_function_with(&mut self, leaves: usize) {

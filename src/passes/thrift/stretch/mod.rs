@@ -11,7 +11,7 @@ mod strides;
 use super::offsets::{self, declared_slack};
 use super::survey;
 use crate::Goal;
-use crate::analysis::{Cfg, EdgeId};
+use crate::analysis::{Cfg, EdgeId, Induction};
 use crate::ir::{Block, Builder, Cmp, Flow, Function, Op, State, Terminator, Type, Weight};
 use crate::passes::cleanup::{self, dead_code, flow};
 use crate::passes::edit::{Editor, Replica};
@@ -47,6 +47,10 @@ pub fn run(func: &mut Function, cx: &mut Context) -> Outcome {
         let catches = body.blocks.iter().any(|&block| func[block].terminator.flow == Flow::Catch);
         if catches || ops.any(|op| op == Op::FuelCheck) {
             cx.gate.refuse(offset, "the loop catches exceptions or checks fuel");
+            continue;
+        }
+        if cx.target.goal == Goal::Speed && only_counts(func, &cfg, &body) {
+            cx.gate.refuse(offset, "the loop only counts, which `counters` does away with");
             continue;
         }
         // A guard says nothing about a memory that has grown since.
@@ -99,6 +103,11 @@ pub fn run(func: &mut Function, cx: &mut Context) -> Outcome {
     flow::run(func, cx)?;
     dead_code::run(func, cx)?;
     cleanup::after_copying(func, cx)
+}
+
+fn only_counts(func: &Function, cfg: &Cfg, body: &Body) -> bool {
+    let &[block] = body.blocks else { return false };
+    Induction::new(func, cfg, body.blocks, &[]).only_counts(func, block)
 }
 
 /// How many bodies a round should have. `worth` gives the weighted fuel that a number of them saves,
