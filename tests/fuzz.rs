@@ -62,8 +62,7 @@ fn trials_pass(kind: Source, count: u32) -> (Tally, Firings) {
 fn generated_modules_agree_and_reach_every_pass() {
     let (tally, mut firings) = trials_pass(Source::Nests, 150);
     firings += trials_pass(Source::Programs, 60).1;
-    // No generated function has thousands of blocks. `native_output/scale.rs` has one.
-    assert_eq!(firings.idle_passes(), ["webs"], "{firings}");
+    assert!(firings.idle_passes().is_empty(), "{firings}");
     assert!(tally.traps > 0 && tally.cut_short > 0 && tally.yields > 0 && tally.host_calls > 0);
     assert!(tally.traps + tally.cut_short < tally.calls, "{tally}");
 }

@@ -3,7 +3,7 @@
 use super::cleanup::{cases, dead_code, defer, flow, forward, objects, partial, simplify, unions};
 use super::loops::{assume, canonical, hoist, peel, reciprocal, repeat, rotate, sink, unswitch};
 use super::machine::{
-    bounds, charges, divide, epochs, meters, polls, schedule, shape, signatures, split, webs,
+    bounds, charges, divide, epochs, meters, polls, schedule, shape, signatures, split,
 };
 use super::program::{bind, globals, inline, multiply, specialize, tabulate, thread};
 use super::thrift::{bulk, offsets, params, place, stretch};
@@ -127,7 +127,6 @@ const PIPELINE: &[(&str, Run, When, Form)] = &[
     ("dead-code", dead_code::run,   Native,   Any),
     ("flow",      flow::run,        Metered,  Any),
     ("split",     split::run,       Native,   Any),
-    ("webs",      webs::run,        Native,   Any),
     ("signatures", signatures::run, Native,   Any),
 
     ("landings",  landings::run,    Required, Any),

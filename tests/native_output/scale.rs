@@ -1,4 +1,4 @@
-//! What keeps the time of compilation and the size of the code in proportion to large inputs.
+//! What keeps the size of the code in proportion to a large input.
 
 use hoist::host::Setting;
 use hoist::{Report, Verdict};
@@ -28,28 +28,6 @@ fn report(fields: &str, args: &[i32]) -> Report {
 fn count(report: &Report, verdict: Verdict, text: &str) -> usize {
     let remarks = report.functions.iter().flat_map(|function| &function.remarks);
     remarks.filter(|remark| remark.verdict == verdict && remark.message.contains(text)).count()
-}
-
-#[test]
-fn only_a_very_large_web_is_cut_up() {
-    for (joins, cuts) in [(300, 0), (3300, 1)] {
-        let step = |n| {
-            format!(
-                "(if (i32.eq (i32.load8_u (local.get 0)) (i32.const {}))
-                   (then (local.set 1 (f64.neg (local.get 1))) (local.set 2 (i64.rotl (local.get 2) (i64.const 3)))
-                         (i32.store8 (local.get 0) (i32.const {}))))",
-                n % 7,
-                n % 5
-            )
-        };
-        let function = format!(
-            r#"(func (export "f") (param i32) (result i64) (local f64 i64)
-                 (local.set 1 (f64.const nan:0x1234)) (local.set 2 (i64.const 77)) {}
-                 (i64.xor (i64.reinterpret_f64 (local.get 1)) (local.get 2)))"#,
-            String::from_iter((0..joins).map(step))
-        );
-        assert_eq!(count(&report(&function, &[0, 0, 9]), Verdict::Done, "large web"), cuts);
-    }
 }
 
 #[test]

@@ -10,4 +10,3 @@ pub mod schedule;
 pub mod shape;
 pub mod signatures;
 pub mod split;
-pub mod webs;
