@@ -72,7 +72,7 @@ impl<'a> Studio<'a> {
     /// Whether passes that make no offers could find something to spend bytes on.
     pub fn may_vectorize(&self, (module, index): (u32, u32)) -> bool {
         self.container.modules[module as usize].may_use(Feature::Simd)
-            && self.programs[module as usize].function(index).is_some_and(|it| it.outline.loops > 0)
+            && self.programs[module as usize].function(index).is_some_and(|it| it.outline.has_loop)
     }
 
     /// `functions` are in the order of [`functions`](Self::functions).

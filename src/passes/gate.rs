@@ -22,8 +22,6 @@ pub struct Gate {
     /// Set by the clean-up that takes empty blocks out, and with them the canonical form of loops.
     pub has_lost_form: bool,
     pub purse: Purse,
-    /// About how many instructions fast copies have added.
-    pub copied: usize,
     /// The work of the passes so far.
     pub work: u64,
     allowed_steps: u32,
@@ -46,7 +44,6 @@ impl Gate {
             stages: options.stages.contains(&offset).then(Vec::new),
             grew_for_speed: false,
             has_lost_form: false,
-            copied: 0,
             purse: Purse::new(target),
             work: 0,
             allowed_steps: options.limit.map_or(u32::MAX, allowed),

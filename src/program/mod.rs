@@ -44,9 +44,6 @@ pub struct Program<'a> {
     /// It starts with the module's branch hints, and no profile.
     pub guide: Guide,
     pub bodies: bodies::Bodies,
-    /// The sum of the functions' [weights](Outline::weight).
-    pub weight: usize,
-    pub loops: usize,
     first_defined: u32,
     functions: Vec<Defined<'a>>,
     own_globals: std::ops::Range<u32>,
@@ -132,8 +129,6 @@ impl<'a> Program<'a> {
             is_chosen: declared.specialized.contains(&index),
         });
         Ok(Program {
-            weight: summaries.iter().map(|summary| summary.outline.weight).sum(),
-            loops: summaries.iter().map(|summary| summary.outline.loops).sum(),
             image: sections.image,
             first_defined: module.imported_functions,
             functions: functions.collect(),

@@ -10,7 +10,7 @@ pub struct Outline {
     pub operators: usize,
     /// The operators that do more than name a value or a block.
     pub weight: usize,
-    pub loops: usize,
+    pub has_loop: bool,
     /// A bit for each of the first locals that seems to decide a branch or the target of a call.
     pub deciding_locals: u32,
 }
@@ -58,7 +58,7 @@ impl Summary {
                 I32Store { memarg } => {
                     stored.extend(u32::try_from(memarg.offset).ok().zip(last_literal))
                 }
-                Loop { .. } => outline.loops += 1,
+                Loop { .. } => outline.has_loop = true,
                 If { .. } | BrIf { .. } | BrTable { .. } => {
                     outline.deciding_locals |= recent[0] | recent[1] | recent[2];
                 }

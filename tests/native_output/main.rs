@@ -5,7 +5,6 @@ mod depth;
 mod engines;
 mod epochs;
 mod frames;
-mod scale;
 mod settings;
 mod spectre;
 mod threads;

@@ -174,7 +174,7 @@ fn choose<'a>(
     if predicted > MOST_TESTS {
         targets.retain(|&(_, target)| {
             let outline = cx.program.function(target).map(|defined| defined.outline);
-            outline.is_some_and(|it| it.weight <= HEAVIEST_CASE && it.loops == 0)
+            outline.is_some_and(|it| it.weight <= HEAVIEST_CASE && !it.has_loop)
         });
     }
     let (Some(&(first, _)), Some(&(last, _))) = (targets.first(), targets.last()) else {

@@ -94,7 +94,7 @@ impl Site<'_> {
         match self.known.is_empty() {
             _ if self.heat == Heat::Rare => Err("is hardly ever called from here"),
             _ if self.is_hot() => Ok(()),
-            true if outline.loops > 0 && self.loop_depth == 0 => Err("has a loop"),
+            true if outline.has_loop && self.loop_depth == 0 => Err("has a loop"),
             true if 2 * outline.weight > 3 * self.largest() => Err("is too large for this call"),
             _ => Ok(()),
         }
@@ -316,7 +316,7 @@ fn prepare(cx: &Context, site: &Site, depth: u32, budget: &mut Budget) -> Result
     admit(&func, cx)?;
 
     let cx = &mut Context { index: callee, gate: cx.gate.silent(), ..*cx };
-    if defined.outline.loops > 0 {
+    if defined.outline.has_loop {
         cx.run("thread", thread::run, &mut func).map_err(declined)?;
     }
     cx.run("globals", globals::run, &mut func).map_err(declined)?;

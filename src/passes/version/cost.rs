@@ -9,7 +9,6 @@ use super::vector::ahead::AheadPlan;
 use super::vector::round_cost;
 use crate::analysis::{Atom, Linear, Ranges};
 use crate::ir::{Function, IntOp, Op, Type, Value};
-use crate::program::Program;
 use crate::target::Target;
 
 /// A fast copy has to save one instruction in this many.
@@ -152,17 +151,6 @@ pub fn weigh_against(plan: &mut Plan, rival: &Plan) -> Result<(), &'static str> 
     }
     plan.most_iterations = Some(most);
     Ok(())
-}
-
-/// How many instructions copies may add to a function before its other loops go without, if the
-/// module is large and would otherwise grow by more than half. Most loops there hardly run.
-pub fn ration(program: &Program, function: u32) -> Option<usize> {
-    const LARGE_MODULE: usize = 20_000;
-    /// What a loop adds on average, counting those that get no copy.
-    const USUAL_GROWTH: usize = 45;
-    let is_crowded =
-        program.weight > LARGE_MODULE && 2 * USUAL_GROWTH * program.loops > program.weight;
-    program.function(function).filter(|_| is_crowded).map(|own| own.outline.weight / 2)
 }
 
 /// About how many instructions the function grows by.

@@ -52,7 +52,6 @@ use crate::analysis::{Cfg, Loop, Loops};
 use crate::ir::Function;
 use crate::target::MemoryLayout;
 use plan::Plan;
-use std::cmp::Reverse;
 use vector::ahead::Nest;
 pub use vector::columns;
 
@@ -152,20 +151,15 @@ fn version_leaves(
     let (nests, layouts) = (Nests::new(func, &loops), cx.target.layouts(cx.module));
     let leaves = loops.all().filter(|&this| loops.is_leaf(this)).count();
     let (mut plans, mut growth) = (Vec::new(), 0);
-    let mut unsettled = Vec::from_iter(loops.all().rev());
-    unsettled.retain(|&this| loops.is_leaf(this) && !func[loops.header(this)].settled);
-    let ration = cost::ration(cx.program, cx.index);
-    if ration.is_some() {
-        unsettled.sort_by_key(|&this| Reverse(loops.depth(loops.header(this))));
-    }
-    for this in unsettled {
-        let is_spent = growth > GROWTH_BUDGET || ration.is_some_and(|most| cx.gate.copied > most);
+    for this in
+        loops.all().rev().filter(|&this| loops.is_leaf(this) && !func[loops.header(this)].settled)
+    {
         let offset = func[loops.header(this)].offset;
         let plan = if !nests.is_small(this) {
             Err("the loop is too large to copy")
         } else if func.is_rare(loops.header(this)) && !cx.options.eager {
             Err("the profile shows that it hardly runs")
-        } else if is_spent && !func.is_hot(loops.header(this)) {
+        } else if growth > GROWTH_BUDGET && !func.is_hot(loops.header(this)) {
             Err("the function has grown enough")
         } else {
             let site = Site {
@@ -183,7 +177,6 @@ fn version_leaves(
         match plan {
             Ok(plan) if cx.gate.allow(offset, &plan) => {
                 growth += cost::growth(&plan);
-                cx.gate.copied += cost::growth(&plan);
                 plans.push(plan);
             }
             Ok(_) => {}
