@@ -91,7 +91,7 @@ fn run_in_node(entry: &Entry, module: &Path) -> Result<Duration> {
     entry.run_elsewhere(|dirs| {
         // Go makes a pipe non-blocking, and then loses output under Node.
         let (mut node, printed) = (Command::new("node"), tempfile::NamedTempFile::new()?);
-        node.stdout(printed.reopen()?);
+        node.stdout(printed.reopen()?).arg("--no-warnings");
         node.arg(Path::new(SOURCES).join("peers/wasi.mjs")).arg(module);
         node.args(dirs.iter().map(|Dir { host, guest }| format!("{}::{guest}", host.display())));
         let output = node.arg("--").args(entry.args()).output().context("cannot run node")?;
